@@ -1,0 +1,48 @@
+"""The `gazeline` command."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from gazeline.errors import GazelineError, UsageError
+
+# Each is the function of that name in the module of that name.
+COMMANDS = (
+    "predict",
+    "calibrate",
+    "live",
+    "synthesize",
+    "prepare",
+    "train",
+    "crossval",
+    "evaluate",
+    "explain",
+    "export",
+    "models",
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def _root() -> None:
+    """Where people look, from ordinary photos, videos and webcams."""
+
+
+for _name in COMMANDS:
+    if find_spec(f"gazeline.cli.{_name}"):
+        app.command(_name)(getattr(import_module(f"gazeline.cli.{_name}"), _name))
+
+
+def main() -> None:
+    try:
+        app()
+    except GazelineError as error:
+        print(f"gazeline: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"gazeline: {cause}", file=sys.stderr)
+        sys.exit(1)

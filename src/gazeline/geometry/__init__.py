@@ -1,0 +1,1 @@
+"""Axes, cameras, head pose, face normalisation and screens. Imports no other subpackage."""

@@ -1,0 +1,155 @@
+"""The two ways to turn a face in a frame into a square, upright face image, and to turn gaze with it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gazeline.geometry.angles import unit
+from gazeline.geometry.camera import Camera, resize_matrix
+
+# Thesis 5.1.2: the eyes land at (0.3, 0.35) and (0.7, 0.35) of the image.
+_AFFINE_EYE_GAP = 0.4
+_AFFINE_EYE_HEIGHT = 0.35
+_DISTORTION_GRID = 14
+
+
+@dataclass(frozen=True, eq=False)
+class HeadPose:
+    """A 3×3 rotation, and the point midway between the eyes."""
+
+    cam_from_head: np.ndarray
+    origin_cam_mm: np.ndarray
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """`virtual` aims a camera at the face from a fixed distance (Zhang 2018); `affine` pins the eyes (thesis 5.1.2).
+
+    `scaled` also applies the change of distance to the gaze, as Sugano 2014 and some published labels do.
+    """
+
+    method: Literal["virtual", "affine"] = "virtual"
+    size_px: int = 224
+    focal_px: float = 960.0
+    distance_mm: float = 600.0
+    centre_below_eyes_mm: float = 20.0
+    scaled: bool = False
+
+    def __post_init__(self) -> None:
+        if self.method not in ("virtual", "affine"):
+            raise ValueError(f"unknown normalisation '{self.method}': choose virtual or affine")
+        if not (8 <= self.size_px <= 2048 and self.focal_px > 0 and self.distance_mm > 0):
+            raise ValueError("a normalised face is 8 to 2048 px wide, with a positive focal length and distance")
+
+
+@dataclass(frozen=True, eq=False)
+class FaceView:
+    """One face as the normalised camera sees it."""
+
+    camera: Camera
+    size_px: int
+    face_from_image: np.ndarray  # homography, from undistorted frame pixels
+    norm_from_cam: np.ndarray  # rotation
+    eyes_px: np.ndarray  # (2, 2) in the face image: the person's right eye, then their left
+    depth_scale: float = 1.0
+
+    def gaze_to_norm(self, gaze_cam: ArrayLike) -> np.ndarray:
+        return unit(np.asarray(gaze_cam) @ self.norm_from_cam.T * (1, 1, self.depth_scale))
+
+    def gaze_to_cam(self, gaze_norm: ArrayLike) -> np.ndarray:
+        return unit(np.asarray(gaze_norm) / (1, 1, self.depth_scale) @ self.norm_from_cam)
+
+    def warp(self, image: np.ndarray) -> np.ndarray:
+        """Cut the face image from a grey or colour uint8 frame. Beyond the frame, its edge is repeated."""
+        size = self.size_px
+        image_from_face = np.linalg.inv(self.face_from_image)
+        corners = apply_homography(image_from_face, np.array([[0, 0], [size, 0], [size, size], [0, size]]))
+        shrink = int(np.hypot(*(corners[2] - corners[0])) / (size * np.sqrt(2)) + 0.5)
+        part_from_image = np.eye(3)
+        if shrink > 1:
+            # Bilinear sampling would skip pixels of a large face, so average them first.
+            image, part_from_image = _shrink_around(image, self._distort(corners), shrink)
+        if not self.camera.distorts:
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            return cv2.warpPerspective(
+                image, part_from_image @ image_from_face, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE
+            )
+        # Distortion is smooth, so a coarse grid, one cell wider than the face image, carries it.
+        cell = -(-size // _DISTORTION_GRID)
+        ticks = (np.arange(-1, _DISTORTION_GRID + 1) + 0.5) * cell - 0.5
+        grid = self._distort(apply_homography(image_from_face, np.stack(np.meshgrid(ticks, ticks), -1)))
+        sources = cv2.resize(apply_homography(part_from_image, grid).astype(np.float32), None, fx=cell, fy=cell)
+        map_x, map_y = cv2.split(sources[cell : cell + size, cell : cell + size])
+        return cv2.remap(image, map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    def _distort(self, ideal_px: np.ndarray) -> np.ndarray:
+        return self.camera.project(ideal_px @ self.camera.inverse[:, :2].T + self.camera.inverse[:, 2])
+
+
+def view_face(
+    normalization: Normalization,
+    camera: Camera,
+    pose: HeadPose,
+    eyes_image_px: ArrayLike,
+    centre_cam_mm: ArrayLike | None = None,
+) -> FaceView:
+    """Set up the view of a face from its pose and its (2, 2) eye centres in the frame, the person's right first.
+
+    `centre_cam_mm` is for data sets that define their own face centre.
+    """
+    eyes_ideal_px = camera.undistort(eyes_image_px)
+    size, depth_scale = normalization.size_px, 1.0
+    if normalization.method == "affine":
+        face_from_image, norm_from_cam = _pin_eyes(eyes_ideal_px, size)
+    else:
+        if centre_cam_mm is None:
+            centre_cam_mm = pose.origin_cam_mm + normalization.centre_below_eyes_mm * pose.cam_from_head[:, 1]
+        centre = np.asarray(centre_cam_mm, dtype=float)
+        norm_from_cam = aim_at(centre, pose.cam_from_head)
+        zoom = normalization.distance_mm / float(np.sqrt(centre @ centre))
+        focal, middle = normalization.focal_px, size / 2
+        lens = np.array([[focal, 0, middle * zoom], [0, focal, middle * zoom], [0, 0, zoom]])
+        face_from_image = lens @ norm_from_cam @ camera.inverse
+        depth_scale = zoom if normalization.scaled else 1.0
+    eyes_px = apply_homography(face_from_image, eyes_ideal_px)
+    return FaceView(camera, size, face_from_image, norm_from_cam, eyes_px, depth_scale)
+
+
+def aim_at(centre_cam_mm: np.ndarray, cam_from_head: np.ndarray) -> np.ndarray:
+    """`norm_from_cam`: the rotation of a camera that looks at the centre and sees the head's x axis level."""
+    forward = unit(centre_cam_mm)
+    across = cam_from_head[:, 0]
+    right = unit(across - (across @ forward) * forward)
+    # Written out, since np.cross alone costs more than the rest of this function.
+    (fx, fy, fz), (rx, ry, rz) = forward.tolist(), right.tolist()
+    return np.array([right, (fy * rz - fz * ry, fz * rx - fx * rz, fx * ry - fy * rx), forward])
+
+
+def apply_homography(homography: np.ndarray, points_px: np.ndarray) -> np.ndarray:
+    mapped = points_px @ homography[:, :2].T + homography[:, 2]
+    return mapped[..., :2] / mapped[..., 2:]
+
+
+def _pin_eyes(eyes_px: np.ndarray, size_px: int) -> tuple[np.ndarray, np.ndarray]:
+    gap = eyes_px[1] - eyes_px[0]
+    length = max(float(np.hypot(*gap)), 1e-6)
+    cos, sin = gap / length
+    roll = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    face_from_image = np.diag([_AFFINE_EYE_GAP * size_px / length] * 2 + [1]) @ roll
+    face_from_image[:2, 2] = (size_px / 2, _AFFINE_EYE_HEIGHT * size_px) - face_from_image[:2, :2] @ eyes_px.mean(0)
+    return face_from_image, roll
+
+
+def _shrink_around(image: np.ndarray, corners_px: np.ndarray, shrink: int) -> tuple[np.ndarray, np.ndarray]:
+    """The part of the image around the corners, averaged down, and the matrix into it."""
+    size_wh = np.array(image.shape[1::-1])
+    start = np.clip(corners_px.min(0) - 4 * shrink, 0, size_wh).astype(int)
+    cells = (np.clip(corners_px.max(0) + 4 * shrink, 0, size_wh).astype(int) - start) // shrink
+    if cells.min() < 1:
+        return image, np.eye(3)
+    (left, top), (right, bottom) = start, start + cells * shrink
+    part = cv2.resize(image[top:bottom, left:right], cells.tolist(), interpolation=cv2.INTER_AREA)
+    return part, resize_matrix(1 / shrink, 1 / shrink) @ np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])

@@ -1,0 +1,62 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gazeline.errors import GazelineError
+from gazeline.geometry.camera import Camera
+
+MATRIX = np.array([[900.0, 0, 310], [0, 905, 250], [0, 0, 1]])
+DISTORTION = np.array([[-0.25, 0.1, 0.001, -0.002, 1e-5]])
+CAMERA = Camera(MATRIX, DISTORTION, (640, 480))
+
+
+@pytest.mark.parametrize("name", ["camera.yaml", "camera.xml"])
+@pytest.mark.parametrize("case", [str.lower, str.title])
+def test_reads_what_opencv_writes(tmp_path, name, case):
+    storage = cv2.FileStorage(str(tmp_path / name), cv2.FILE_STORAGE_WRITE)
+    entries = {"image_width": 640, "image_height": 480, "camera_matrix": MATRIX, "distortion_coefficients": DISTORTION}
+    for key, value in entries.items():
+        storage.write(case(key), value)
+    storage.release()
+    assert Camera.load(tmp_path / name).to_dict() == CAMERA.to_dict()
+
+
+def test_reads_the_older_opencv_header_with_windows_line_ends(tmp_path):
+    text = "%YAML:1.0\n---\ncamera_matrix: !!opencv-matrix\n  rows: 3\n  data: [9e2, 0., 310, 0, 905, 250, 0, 0, 1]\n"
+    (tmp_path / "c.yml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert Camera.load(tmp_path / "c.yml").matrix == pytest.approx(MATRIX)
+
+
+def test_saved_ros_style_file_comes_back(tmp_path):
+    CAMERA.save(tmp_path / "kamera ü.yaml")
+    assert Camera.load(tmp_path / "kamera ü.yaml").to_dict() == CAMERA.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no camera_matrix"),
+        ("camera_matrix: [1, 2, 3]", "3 numbers"),
+        ("camera_matrix: [900, 0, 0, 0, 900, 0, 320, 240, 1]", "fx 0 cx"),
+        ("camera_matrix: [9, 0, 1, 0, 9, 1, 0, 0, 1]\ndistortion_model: equidistant", "lens models"),
+        ("<opencv_storage>", "no element"),
+    ],
+)
+def test_bad_file_is_named_in_one_line(tmp_path, text, cause):
+    (tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(GazelineError, match=rf"^.*bad\.yaml: .*{cause}.*$"):
+        Camera.load(tmp_path / "bad.yaml")
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.floats(0, 639), st.floats(0, 479))
+def test_rays_undo_projection(x_px, y_px):
+    assert CAMERA.project(500 * CAMERA.rays([x_px, y_px])) == pytest.approx([x_px, y_px], abs=0.01)
+
+
+def test_other_resolution_is_scaled_and_other_shape_refused():
+    assert CAMERA.for_size(1280, 960).project([30, 20, 500]) == pytest.approx(2 * CAMERA.project([30, 20, 500]) + 0.5)
+    with pytest.raises(GazelineError, match="1280×720"):
+        CAMERA.for_size(1280, 720)
