@@ -1,0 +1,77 @@
+"""MediaPipe's two BlazeFace detectors (Bazarevsky et al. 2019), run on any square of a picture."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gazeline.faces.litert import LiteNetwork
+from gazeline.faces.picture import Picture, Square
+
+# The network, and its anchor grids as (cells along a side, anchors in a cell).
+_KINDS = {
+    "near": ("face_detection_short_range", ((16, 2), (8, 6))),
+    "far": ("face_detection_full_range_sparse", ((48, 1),)),
+}
+_SAME_FACE_OVERLAP = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """The face's square, level with its eyes; its (2, 2) eye centres, the person's right first; a score of 0 to 1."""
+
+    square: Square
+    eyes_px: np.ndarray
+    score: float
+
+
+class FaceDetector:
+    """`near` finds faces from about a seventh of the searched square; `far`, thrice as slow, from a twentieth."""
+
+    def __init__(self, kind: Literal["near", "far"] = "far") -> None:
+        name, grids = _KINDS[kind]
+        self._network = LiteNetwork(name, (-1.0, 1.0))
+        self._anchors_px = np.concatenate([_anchors(self._network.size_px, *grid) for grid in grids])
+
+    def __call__(
+        self, picture: Picture, square: Square | None = None, min_score: float = 0.5, mirrored: bool = False
+    ) -> list[Detection]:
+        """The faces in the square, or in the whole picture, surest first."""
+        size = self._network.size_px
+        image_from_crop = (square or whole(picture)).image_from_crop(size, mirrored)
+        offsets, logits = self._network(picture.cut_rgb(image_from_crop, size))
+        kept = np.flatnonzero(logits > math.log(min_score / (1 - min_score)))
+        if not kept.size:
+            return []
+        scores = 1 / (1 + np.exp(-logits[kept, 0].astype(float)))
+        # Each row: the centre, the right eye, the left eye.
+        points = offsets[kept].reshape(-1, 8, 2)[:, (0, 3, 2) if mirrored else (0, 2, 3)] + self._anchors_px[kept, None]
+        points = points @ image_from_crop[:, :2].T + image_from_crop[:, 2]
+        sides = np.maximum(offsets[kept, 2:4].mean(1), 1) * math.hypot(*image_from_crop[:, 0])
+        return _merge(points, sides, scores)
+
+
+def whole(picture: Picture) -> Square:
+    return Square((picture.width_px - 1) / 2, (picture.height_px - 1) / 2, max(picture.width_px, picture.height_px))
+
+
+def _anchors(size_px: int, cells: int, per_cell: int) -> np.ndarray:
+    ticks = (np.arange(cells) + 0.5) * size_px / cells - 0.5
+    return np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 2).repeat(per_cell, 0)
+
+
+def _merge(points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray) -> list[Detection]:
+    """Average the anchors that saw the same face, which jitters less than keeping the best."""
+    low, high = points_px[:, 0] - sides_px[:, None] / 2, points_px[:, 0] + sides_px[:, None] / 2
+    remaining, detections = scores.copy(), []
+    while remaining[best := remaining.argmax()]:
+        shared = np.maximum(np.minimum(high, high[best]) - np.maximum(low, low[best]), 0).prod(1)
+        weights = remaining * (shared > _SAME_FACE_OVERLAP * (sides_px**2 + sides_px[best] ** 2 - shared))
+        remaining[weights > 0] = 0
+        weights /= weights.sum()
+        points = (weights @ points_px.reshape(-1, 6)).reshape(3, 2)
+        (x, y), (across, down) = points[0].tolist(), (points[2] - points[1]).tolist()
+        square = Square(x, y, float(weights @ sides_px), math.atan2(down, across))
+        detections.append(Detection(square, points[1:], float(scores[best])))
+    return detections

@@ -1,0 +1,54 @@
+"""Runs the bundled MediaPipe networks on LiteRT."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from gazeline.errors import GazelineError
+
+_FOLDER = Path(__file__).parent / "networks"
+_STDERR_LOCK = threading.Lock()
+
+
+class LiteNetwork:
+    """One network on one thread. Pixels 0 to 255 are scaled to `pixel_range`. Not to be shared between threads."""
+
+    def __init__(self, name: str, pixel_range: tuple[float, float] = (0.0, 1.0)) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        path = _FOLDER / f"{name}.tflite"
+        if not path.is_file():
+            raise GazelineError(f"{path}: this face network is missing; install gazeline again")
+        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        with _silenced_stderr():
+            self._interpreter.allocate_tensors()
+        (details,) = self._interpreter.get_input_details()
+        self.size_px = int(details["shape"][1])
+        self._input = self._interpreter.tensor(details["index"])
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+        self._low, self._gain = np.float32(pixel_range[0]), np.float32((pixel_range[1] - pixel_range[0]) / 255)
+
+    def __call__(self, image_rgb: np.ndarray) -> list[np.ndarray]:
+        """The outputs, without their batch axis, for one (size_px, size_px, 3) uint8 image."""
+        np.multiply(image_rgb, self._gain, out=self._input()[0])
+        if self._low:
+            np.add(self._input(), self._low, out=self._input())
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+
+
+@contextmanager
+def _silenced_stderr() -> Iterator[None]:
+    """LiteRT announces its CPU back end from C++, and has no switch for that."""
+    with _STDERR_LOCK, Path(os.devnull).open("wb") as nowhere:
+        saved = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)

@@ -1,0 +1,94 @@
+"""A frame's pixels, converted only where a network looks."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+_WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_FULL_FROM_VIDEO_RANGE = np.clip((np.arange(256) - 16) * 255 / 219 + 0.5, 0, 255).astype(np.uint8)
+
+
+class Square(NamedTuple):
+    """A square of the image; a positive angle turns it clockwise."""
+
+    x_px: float
+    y_px: float
+    side_px: float
+    angle_rad: float = 0.0
+
+    def image_from_crop(self, size_px: int, mirrored: bool = False) -> np.ndarray:
+        """The 2×3 map from the pixels of a crop of this square to those of the image."""
+        step, half = self.side_px / size_px, (size_px - 1) / 2
+        cos, sin = step * math.cos(self.angle_rad), step * math.sin(self.angle_rad)
+        xx, yx = (-cos, -sin) if mirrored else (cos, sin)
+        return np.array([[xx, -sin, self.x_px - half * (xx - sin)], [yx, cos, self.y_px - half * (yx + cos)]])
+
+
+class Picture:
+    """An (H, W, 3) RGB or (H, W) grey uint8 image."""
+
+    def __init__(self, image: np.ndarray) -> None:
+        self._image = np.ascontiguousarray(image)
+        self.height_px, self.width_px = image.shape[:2]
+
+    @cached_property
+    def luma(self) -> np.ndarray:
+        """(H, W) brightness, in the source's own range: pass what is cut from it through `grey_from_luma`."""
+        return self._image if self._image.ndim == 2 else cv2.cvtColor(self._image, cv2.COLOR_RGB2GRAY)
+
+    def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
+        return luma
+
+    def cut_rgb(self, image_from_crop: np.ndarray, size_px: int) -> np.ndarray:
+        """A (size_px, size_px, 3) crop, black beyond the image."""
+        crop = cut(self._image, image_from_crop, size_px)
+        return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2RGB)
+
+
+class YuvPicture(Picture):
+    """The 8-bit 4:2:0 planes of a video frame, as the decoder left them."""
+
+    def __init__(
+        self, y: np.ndarray, u: np.ndarray, v: np.ndarray, full_range: bool = False, bt709: bool = True
+    ) -> None:
+        self._image, self._u, self._v = (p if p.strides[1] == 1 and p.strides[0] > 0 else p.copy() for p in (y, u, v))
+        self.height_px, self.width_px = y.shape
+        self._full_range = full_range
+        self._rgb_from_yuv = _RGB_FROM_YUV[full_range, bt709]
+
+    def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
+        return luma if self._full_range else cv2.LUT(luma, _FULL_FROM_VIDEO_RANGE)
+
+    def cut_rgb(self, image_from_crop: np.ndarray, size_px: int) -> np.ndarray:
+        chroma_from_crop = image_from_crop / 2
+        chroma_from_crop[1, 2] -= 0.25
+        chroma = [
+            cv2.warpAffine(plane, chroma_from_crop, (size_px, size_px), flags=_WARP, borderValue=128)
+            for plane in (self._u, self._v)
+        ]
+        return cv2.transform(cv2.merge([cut(self._image, image_from_crop, size_px), *chroma]), self._rgb_from_yuv)
+
+
+def cut(image: np.ndarray, image_from_crop: np.ndarray, size_px: int) -> np.ndarray:
+    """Warp to a square. Where bilinear sampling would skip pixels, sample twice as finely and average."""
+    if math.hypot(image_from_crop[0, 0], image_from_crop[1, 0]) < 2.5:
+        return cv2.warpAffine(image, image_from_crop, (size_px, size_px), flags=_WARP)
+    fine = cv2.warpAffine(image, image_from_crop @ _CROP_FROM_FINE, (2 * size_px, 2 * size_px), flags=_WARP)
+    return cv2.resize(fine, (size_px, size_px), interpolation=cv2.INTER_AREA)
+
+
+def _colour_matrix(full_range: bool, bt709: bool) -> np.ndarray:
+    red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
+    green = 1 - red - blue
+    from_u, from_v = 2 * (1 - blue), 2 * (1 - red)
+    matrix = np.array([[1, 0, from_v], [1, -from_u * blue / green, -from_v * red / green], [1, from_u, 0]])
+    if not full_range:
+        matrix *= (255 / 219, 255 / 224, 255 / 224)
+    return np.c_[matrix, -matrix @ (0 if full_range else 16, 128, 128)]
+
+
+_CROP_FROM_FINE = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
+_RGB_FROM_YUV = {(full, hd): _colour_matrix(full, hd) for full in (False, True) for hd in (False, True)}
