@@ -1,0 +1,1 @@
+"""From frames to gaze: the estimator, its result, smoothing, calibration and tables."""
