@@ -1,0 +1,88 @@
+"""Pictures of a prepared folder, on which a wrong sign, axis or colour order shows at a glance."""
+
+import cv2
+import numpy as np
+
+from gazeline.datasets.store import PreparedData
+from gazeline.geometry.angles import angles_from_vector
+
+_TILE_PX = 176
+_CAPTION_PX = 20
+_GRID_WH = (8, 5)
+_PANEL_PX = 360
+_MARGIN_PX = 56
+_BINS = 60
+_GAZE_RGB, _HEAD_RGB, _INK_RGB, _RULE_RGB = (0, 255, 90), (60, 160, 255), (30, 30, 30), (150, 150, 150)
+
+
+def draw_contact_sheet(data: PreparedData) -> np.ndarray:
+    """RGB faces in order of their labels: those that look up at the top, those that look to image-left at the left."""
+    across, down = _GRID_WH
+    count = min(across * down, len(data))
+    candidates = np.flatnonzero(data.labelled) if data.labelled.sum() >= count else np.arange(len(data))
+    chosen = np.random.default_rng(0).choice(candidates, count, replace=False)
+    chosen = chosen[np.argsort(-data.columns["pitch_deg"][chosen])]
+    rows = [chosen[start : start + across] for start in range(0, count, across)]
+    sheet = np.full((_CAPTION_PX + len(rows) * (_TILE_PX + _CAPTION_PX), across * _TILE_PX, 3), 255, np.uint8)
+    legend = "Green: gaze. Blue: head. Captions: person, gaze pitch (up +) and yaw (image-left +) in degrees."
+    _write(sheet, legend, 4, 14)
+    for row_number, row in enumerate(rows):
+        top = _CAPTION_PX + row_number * (_TILE_PX + _CAPTION_PX)
+        for column, index in enumerate(row[np.argsort(-data.columns["yaw_deg"][row])]):
+            left = column * _TILE_PX
+            sheet[top : top + _TILE_PX, left : left + _TILE_PX] = _tile(data, index)
+            pitch, yaw = data.columns["pitch_deg"][index], data.columns["yaw_deg"][index]
+            label = f"{pitch:+.0f} {yaw:+.0f}" if np.isfinite(pitch) else "no label"
+            _write(sheet, f"{data.columns['subject'][index][:12]}  {label}", left + 4, top + _TILE_PX + 14)
+    return sheet
+
+
+def draw_distributions(data: PreparedData) -> np.ndarray:
+    """RGB heat maps of gaze and head direction, laid out as the camera sees them."""
+    return np.hstack([_heat_map("Gaze", data.gaze_norm), _heat_map("Head", data.head_norm)])
+
+
+def _tile(data: PreparedData, index: int) -> np.ndarray:
+    face = cv2.resize(data.faces([index])[0], (_TILE_PX, _TILE_PX), interpolation=cv2.INTER_AREA)
+    tile = cv2.cvtColor(face, cv2.COLOR_GRAY2RGB) if data.grey else face
+    eyes = data.eyes_px[index] * _TILE_PX / data.normalization.size_px
+    _arrow(tile, eyes.mean(0) + np.array([0, _TILE_PX / 5]), data.head_norm[index], _HEAD_RGB)
+    for eye in eyes:
+        _arrow(tile, eye, data.gaze_norm[index], _GAZE_RGB)
+    return tile
+
+
+def _arrow(image: np.ndarray, start_px: np.ndarray, direction: np.ndarray, rgb: tuple[int, int, int]) -> None:
+    if np.isfinite(direction).all():
+        start, end = np.rint([start_px, start_px + direction[:2] * _TILE_PX / 2]).astype(int).tolist()
+        cv2.arrowedLine(image, start, end, rgb, 1, cv2.LINE_AA, tipLength=0.25)
+
+
+def _heat_map(title: str, directions: np.ndarray) -> np.ndarray:
+    side, near, far = _PANEL_PX + 2 * _MARGIN_PX, _MARGIN_PX, _MARGIN_PX + _PANEL_PX
+    panel = np.full((side, side, 3), 255, np.uint8)
+    pitch, yaw = np.degrees(angles_from_vector(directions[np.isfinite(directions).all(1)]))
+    if not len(pitch):
+        _write(panel, f"{title}: not labelled in this data set", near, 22)
+        return panel
+    widest = np.percentile(np.maximum(abs(pitch), abs(yaw)), 99.9)
+    limit = next((limit for limit in (20, 30, 40, 60, 90, 120) if limit > widest), 180)
+    counts = np.histogram2d(-pitch, -yaw, _BINS, [(-limit, limit)] * 2)[0]
+    shades = (255 * np.sqrt(counts / max(counts.max(), 1))).astype(np.uint8)
+    heat = cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS)[..., ::-1]
+    heat[counts == 0] = 240
+    panel[near:far, near:far] = cv2.resize(heat, (_PANEL_PX, _PANEL_PX), interpolation=cv2.INTER_NEAREST)
+    for step in range(5):
+        at, tick = near + step * _PANEL_PX // 4, f"{limit - step * limit // 2:+d}"
+        cv2.line(panel, (at, near), (at, far), _RULE_RGB)
+        cv2.line(panel, (near, at), (far, at), _RULE_RGB)
+        _write(panel, tick, at - 14, far + 18)
+        _write(panel, tick, near - 40, at + 4)
+    _write(panel, f"{title}: {len(pitch):,} samples, mean pitch {pitch.mean():+.1f}, yaw {yaw.mean():+.1f}", near, 22)
+    _write(panel, "pitch in degrees (up +)", 8, near - 12)
+    _write(panel, "yaw in degrees (image-left +)", near + 80, far + 40)
+    return panel
+
+
+def _write(image: np.ndarray, text: str, x_px: int, y_px: int) -> None:
+    cv2.putText(image, text, (x_px, y_px), cv2.FONT_HERSHEY_SIMPLEX, 0.42, _INK_RGB, 1, cv2.LINE_AA)

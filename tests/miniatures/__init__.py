@@ -1,0 +1,1 @@
+"""Tiny data sets in their native layouts, with known gaze."""
