@@ -1,0 +1,148 @@
+"""Video files: every frame, upright, with the container's own time."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from gazeline.errors import GazelineError
+from gazeline.media.frame import MAX_PIXELS, Frame, check_size
+from gazeline.parallel import core_count
+
+# A playlist under a video's name must not make FFmpeg reach for the network.
+_OPEN_OPTIONS = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+# FFmpeg's numbers for BT.709 and the colour spaces closer to it than to BT.601, which untagged video uses.
+_LIKE_BT709 = (1, 7, 9, 10)
+# Up to this size one thread decodes faster than faces are estimated, and more only add overhead.
+_ONE_THREAD_PIXELS = 1280 * 960
+
+
+class DamagedVideoError(GazelineError):
+    """Raised after the last readable frame of a video that is cut short or has holes."""
+
+
+@contextmanager
+def open_video(path: str | Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    try:
+        container = av.open(f"file:{path}", "r", options=_OPEN_OPTIONS, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise GazelineError(
+            f"{path}: {error.strerror if isinstance(error, OSError) else 'not a readable video'}"
+        ) from error
+    with container:
+        stream = container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+            raise GazelineError(f"{path}: it holds no video that can be decoded")
+        check_size(stream.width, stream.height, str(path))
+        yield container, stream
+
+
+def count_frames(path: str | Path) -> int:
+    """What the header promises, for progress bars; 0 if it does not say or cannot be read."""
+    try:
+        with open_video(path) as (container, stream):
+            return stream.frames or round((container.duration or 0) / av.time_base * (stream.guessed_rate or 0))
+    except GazelineError:
+        return 0
+
+
+def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame, None, None]:
+    """Decode on `threads` threads: by default one, or up to four for large frames."""
+    with open_video(path) as (container, stream):
+        if threads is None:
+            threads = 1 if stream.width * stream.height <= _ONE_THREAD_PIXELS else min(core_count(), 4)
+        stream.thread_type, stream.thread_count = "AUTO", threads
+        period_s = 1 / float(stream.guessed_rate or 25)
+        unpack, time_s = None, -period_s
+        for index, picture in enumerate(_decode(container, stream, str(path), period_s)):
+            unpack = unpack or _Unpacker(picture, float(stream.sample_aspect_ratio or 1))
+            # A bare stream has no times, only a rate.
+            ticks = picture.best_effort_timestamp
+            time_s = time_s + period_s if ticks is None or not stream.time_base else float(ticks * stream.time_base)
+            yield unpack(picture, str(path), index, time_s)
+
+
+def _decode(container: InputContainer, stream: av.VideoStream, source: str, period_s: float) -> Iterator[av.VideoFrame]:
+    """Every picture that can be had, then an error if any are missing."""
+    count, damaged, reached_s = 0, False, 0.0
+    for packet in _packets(container, stream):
+        if packet is None or (packet.is_corrupt and packet.stream is stream):
+            damaged = True
+        elif packet.pts is not None and packet.time_base:
+            reached_s = max(reached_s, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+        if packet is None or packet.stream is stream:
+            try:
+                pictures = stream.decode(packet)
+            except av.FFmpegError:
+                damaged, pictures = True, []
+            count += len(pictures)
+            yield from pictures
+    if not count:
+        raise GazelineError(f"{source}: no frame of this video can be decoded")
+    if stream.duration and stream.time_base:
+        promised_s = float(stream.duration * stream.time_base)
+    else:
+        promised_s = (container.duration or 0) / av.time_base
+    if 0 < reached_s < promised_s - 0.1 - 2 * period_s:
+        raise DamagedVideoError(f"{source}: cut short at {reached_s:.1f} of {promised_s:.1f} s; {count} frames read")
+    if damaged:
+        raise DamagedVideoError(f"{source}: cut short or damaged; {count} frames read")
+
+
+def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet | None]:
+    """The packets of every stream that sets the file's length. None marks a failed read, and flushes the decoder."""
+    try:
+        yield from container.demux([stream, *container.streams.audio, *container.streams.subtitles])
+    except (av.FFmpegError, IndexError):
+        yield None
+
+
+class _Unpacker:
+    """Turns pictures into upright 8-bit 4:2:0 planes of one size. Ordinary video passes through without a copy."""
+
+    def __init__(self, first: av.VideoFrame, pixel_aspect: float) -> None:
+        self._reformatter = VideoReformatter()
+        self._width, self._height = max(round(first.width * min(pixel_aspect, 4)), 1), first.height
+        # The display matrix sends (x, y) to (ax + cy, bx + dy): a quarter turn, a flip, or both.
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self._transpose = abs(b) > abs(a)
+        flip_x, flip_y = (c < 0, b < 0) if self._transpose else (a < 0, d < 0)
+        self._flip = {(True, False): 1, (False, True): 0, (True, True): -1}.get((flip_x, flip_y))
+
+    def __call__(self, picture: av.VideoFrame, source: str, index: int, time_s: float) -> Frame:
+        name = picture.format.name
+        if name not in ("yuv420p", "yuvj420p") or (picture.width, picture.height) != (self._width, self._height):
+            colorspace = None if name.startswith(("yuv", "nv", "p01")) else "ITU601"
+            picture = self._reformatter.reformat(
+                picture,
+                self._width,
+                self._height,
+                "yuv420p",
+                dst_colorspace=colorspace,
+                dst_color_range=ColorRange.JPEG,
+                threads=1,
+            )
+        full_range = picture.color_range == ColorRange.JPEG or picture.format.name == "yuvj420p"
+        y, u, v = (self._upright(_plane_array(plane)) for plane in picture.planes)
+        bt709 = picture.colorspace in _LIKE_BT709
+        return Frame(y, source, index, time_s, (u, v), full_range, bt709, partial(self._rgb, picture))
+
+    def _rgb(self, picture: av.VideoFrame) -> np.ndarray:
+        return self._upright(picture.to_ndarray(format="rgb24", threads=1))
+
+    def _upright(self, pixels: np.ndarray) -> np.ndarray:
+        if self._transpose:
+            pixels = cv2.transpose(pixels)
+        return pixels if self._flip is None else cv2.flip(pixels, self._flip)
+
+
+def _plane_array(plane: VideoPlane) -> np.ndarray:
+    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
