@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
 
 Columns = Mapping[str, np.ndarray]
@@ -22,6 +23,8 @@ _EYEDIAP_FOLDS = ((9, 6, 2), (15, 1, 4), (7, 16, 5, 11), (14, 10, 8, 3))
 _EYEDIAP_ROWS_PER_PERSON = 1181
 _RT_GENE_FOLDS = ((1, 2, 8, 10), (3, 4, 7, 9), (5, 6, 11, 12, 13))
 _RT_GENE_VALIDATION = (14, 15, 16)
+# How the column `split` may spell each role.
+_TRAIN, _VALIDATION, _TEST = ("train", "training"), ("val", "valid", "validation"), ("test", "testing")
 
 
 @dataclass(frozen=True)
@@ -71,21 +74,19 @@ def _labelled(columns: Columns) -> np.ndarray:
 class Protocol:
     """`keep` says which samples count; `split` gets their columns, the number of folds and a seed.
 
-    `datasets` are the formats that it is defined on, and `test_people` is how many the complete data set tests.
+    `datasets` are the data sets that it is defined on; none means any.
     """
 
     summary: str
     split: Callable[[Columns, int, int], list[Fold]]
     keep: Callable[[Columns], np.ndarray] = _labelled
     datasets: tuple[str, ...] = ()
-    test_people: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Split:
     """A protocol applied to one prepared data set."""
 
-    protocol: str
     folds: tuple[Fold, ...]
     subjects: np.ndarray
     kept: np.ndarray
@@ -98,17 +99,23 @@ class Plan:
         return tuple(person for fold in self.folds for person in fold.test)
 
 
-def make_plan(protocol: str, columns: Columns, fold_count: int | None = None, seed: int = 0) -> Plan:
-    """Apply a protocol to the columns of a prepared data set's samples.csv."""
+def split_data(data: PreparedData, protocol: str, fold_count: int | None = None, seed: int = 0) -> Split:
     chosen = find_protocol(protocol)
     if fold_count is not None and protocol != "k-fold":
         raise UsageError(f"the protocol {protocol} fixes its own folds; only k-fold takes a number of them")
-    kept = chosen.keep(columns)
-    if not kept.any():
-        raise GazelineError(f"no sample belongs to the protocol {protocol} ({chosen.summary})")
-    counted = {name: np.asarray(values)[kept] for name, values in columns.items()}
-    folds = chosen.split(counted, DEFAULT_FOLD_COUNT if fold_count is None else fold_count, seed)
-    return Plan(protocol, tuple(folds), _text(columns, "subject"), kept)
+    if chosen.datasets and data.dataset not in chosen.datasets:
+        raise UsageError(
+            f"{data.folder}: holds {data.dataset}, but the protocol {protocol} is for {chosen.datasets[0]}"
+        )
+    try:
+        kept = chosen.keep(data.columns)
+        if not kept.any():
+            raise GazelineError(f"no sample belongs to the protocol {protocol} ({chosen.summary})")
+        counted = {name: values[kept] for name, values in data.columns.items()}
+        folds = chosen.split(counted, DEFAULT_FOLD_COUNT if fold_count is None else fold_count, seed)
+    except GazelineError as error:
+        raise type(error)(f"{data.folder}: {error}") from error
+    return Split(tuple(folds), data.columns["subject"], kept)
 
 
 def find_protocol(name: str) -> Protocol:
@@ -120,7 +127,11 @@ def find_protocol(name: str) -> Protocol:
 
 def _people(columns: Columns, *splits: str) -> People:
     subjects = _text(columns, "subject")
-    return _in_order((subjects[np.isin(_text(columns, "split"), splits)] if splits else subjects).tolist())
+    return _in_order((subjects[_in_splits(columns, splits)] if splits else subjects).tolist())
+
+
+def _in_splits(columns: Columns, splits: Sequence[str]) -> np.ndarray:
+    return np.isin(np.strings.lower(_text(columns, "split")), splits)
 
 
 def _split_leave_one_out(columns: Columns, count: int, seed: int) -> list[Fold]:
@@ -128,8 +139,8 @@ def _split_leave_one_out(columns: Columns, count: int, seed: int) -> list[Fold]:
 
 
 def _split_as_marked(columns: Columns, count: int, seed: int) -> list[Fold]:
-    train, test = _people(columns, "train"), _people(columns, "test")
-    fold = Fold(train, _people(columns, "val", "validation"), test)
+    train, test = _people(columns, *_TRAIN), _people(columns, *_TEST)
+    fold = Fold(train, _people(columns, *_VALIDATION), test)
     return [fold if fold.validation else hold_out(train, test, seed)]
 
 
@@ -166,19 +177,23 @@ def _keep_eyediap_equal(columns: Columns) -> np.ndarray:
     return kept
 
 
+def _keep_marked(columns: Columns) -> np.ndarray:
+    return _labelled(columns) & _in_splits(columns, _TRAIN + _VALIDATION + _TEST)
+
+
 def _keep_within(columns: Columns, limit_deg: float) -> np.ndarray:
     toward_camera = np.cos(np.radians(_numbers(columns, "pitch_deg"))) * np.cos(
         np.radians(_numbers(columns, "yaw_deg"))
     )
-    return toward_camera > np.cos(np.radians(limit_deg))
+    return _keep_marked(columns) & (toward_camera > np.cos(np.radians(limit_deg)))
 
 
 def _keep_detected(columns: Columns) -> np.ndarray:
-    return _labelled(columns) & (_numbers(columns, "face_detected") == 1)
+    return _keep_marked(columns) & (_numbers(columns, "face_detected") == 1)
 
 
 def _keep_unlabelled_test(columns: Columns) -> np.ndarray:
-    return _labelled(columns) | (_text(columns, "split") == "test")
+    return _keep_marked(columns) | _in_splits(columns, _TEST)
 
 
 def _column(columns: Columns, name: str) -> np.ndarray:
@@ -211,28 +226,26 @@ _gaze360 = partial(Protocol, split=_split_as_marked, datasets=("gaze360",))
 PROTOCOLS: dict[str, Protocol] = {
     "k-fold": Protocol("folds of people", lambda columns, count, seed: k_folds(_people(columns), count, seed)),
     "leave-one-out": Protocol("one person out in turn", _split_leave_one_out),
-    "split": Protocol("the column split: train, val and test", _split_as_marked),
-    "mpiifacegaze": Protocol("one person out in turn", _split_leave_one_out, datasets=_MPII, test_people=15),
+    "split": Protocol("the column split: train, val and test", _split_as_marked, _keep_marked),
+    "mpiifacegaze": Protocol("one person out in turn", _split_leave_one_out, datasets=_MPII),
     "eyediap-one-out": Protocol(
         "screen targets, every fifth frame where valid, one person out in turn",
         _split_leave_one_out,
         _keep_eyediap_valid,
         ("eyediap",),
-        test_people=14,
     ),
     "eyediap-four-fold": Protocol(
         "screen targets, every fifteenth frame, GazeHub's four folds",
         _split_eyediap,
         _keep_eyediap_equal,
         ("eyediap",),
-        test_people=14,
     ),
-    "rt-gene": Protocol("the authors' three folds", _split_rt_gene, datasets=("rt-gene",), test_people=13),
-    "gaze360-all": _gaze360("the authors' split, all 360°"),
+    "rt-gene": Protocol("the authors' three folds", _split_rt_gene, datasets=("rt-gene",)),
+    "gaze360-all": _gaze360("the authors' split, all 360°", keep=_keep_marked),
     "gaze360-front-180": _gaze360("the authors' split, gaze within 90°", keep=partial(_keep_within, limit_deg=90)),
     "gaze360-front-facing": _gaze360("the authors' split, gaze within 20°", keep=partial(_keep_within, limit_deg=20)),
     "gaze360-face": _gaze360("the authors' split, detectable faces", keep=_keep_detected),
     "eth-xgaze": Protocol(
-        "the authors' split, tested by submission file", _split_as_marked, _keep_unlabelled_test, ("eth-xgaze",), 15
+        "the authors' split, tested by submission file", _split_as_marked, _keep_unlabelled_test, ("eth-xgaze",)
     ),
 }
