@@ -1,0 +1,50 @@
+"""`gazeline export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazeline.errors import UsageError, require_extra
+
+
+def export(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A run's folder, a .safetensors file or a name.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.onnx", help="For `predict --model`.")],
+    data: Annotated[Path | None, typer.Option(help="A prepared folder, on which to check the file.")] = None,
+    name: Annotated[str | None, typer.Option(help="The name stored in the file.")] = None,
+    error_scale: Annotated[float | None, typer.Option(help="Multiply the learned error_deg by this.")] = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Also write FILE.safetensors in half precision, to fine-tune or explain.")
+    ] = False,
+    untrained: Annotated[
+        bool, typer.Option("--untrained", help="Give a named model random weights, to time it.")
+    ] = False,
+) -> None:
+    """Write a trained model as ONNX, with its crop settings inside."""
+    if output.suffix.lower() != ".onnx":
+        raise UsageError(f"{output}: the output must end in .onnx")
+    if error_scale is not None and not 0 < error_scale < float("inf"):
+        raise UsageError("--error-scale must be positive")
+    require_extra("train")
+    from dataclasses import replace
+
+    from gazeline.datasets.store import PreparedData
+    from gazeline.models.network import create_model
+    from gazeline.models.weights import load_model, save_model, weights_path
+    from gazeline.training.export import export_onnx
+
+    beside = output.with_suffix(".safetensors")
+    inputs = [] if untrained else [weights_path(model), Path(model)]
+    for target in (output, beside) if weights else (output,):
+        if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+            raise UsageError(f"{target}: is the input; choose another output")
+    network = create_model(model) if untrained else load_model(model)
+    spec = network.spec
+    network.spec = replace(spec, name=name or spec.name, error_scale=error_scale or spec.error_scale)
+
+    drift = export_onnx(network, output, PreparedData(data) if data else None)
+    if weights:
+        save_model(beside, network.spec, network.state_dict(), half=True)
+    size_mb = output.stat().st_size / 1e6
+    print(f"{output}: {size_mb:.1f} MB, {drift.mean_deg:.4f}° from PyTorch (at most {drift.max_deg:.4f}°)")

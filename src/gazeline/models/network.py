@@ -1,0 +1,104 @@
+"""A whole gaze network: pixel scaling, either family's body, and the prediction head."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from gazeline.models.ares import AresBody
+from gazeline.models.attention import set_fused
+from gazeline.models.cadse import CadseBody
+from gazeline.models.projections import is_autocast
+from gazeline.models.registry import model_spec
+from gazeline.models.spec import Cadse, ModelSpec
+
+# ImageNet's, averaged over the colours, on 0..255.
+_PIXEL_MEAN, _PIXEL_SPREAD = 114.5, 57.6
+# Keeps a blank crop's noise from being stretched to full contrast.
+_SPREAD_FLOOR = 4.0
+_OUTPUT_WIDTHS = {"gaze": 2, "error_deg": 1, "eyes_open": 2, "head": 2}
+# The error is modelled as Gamma(2, scale), the length of a 2D Laplace vector. Its 80% quantile, in scales:
+_ERROR_QUANTILE = 2.994308
+_FIRST_ERROR_SCALE_RAD = 0.1
+
+
+class GazeNetwork(nn.Module):
+    """Takes crops on 0..255, as `cut_crops` shapes them, with a batch axis."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        config = spec.architecture
+        self.body = CadseBody(config, spec.crop) if isinstance(config, Cadse) else AresBody(config, spec.crop)
+        self.embed = nn.Sequential()
+        if config.head_width:
+            self.embed.extend([nn.Linear(self.body.width, config.head_width), nn.ReLU()])
+        self.embed.append(nn.Dropout(config.dropout))
+        width = config.head_width or self.body.width
+        self.outputs = nn.ModuleDict(
+            {name: nn.Linear(width, _OUTPUT_WIDTHS[name]) for name in ("gaze", *config.outputs)}
+        )
+        with torch.no_grad():
+            for parameter in self.outputs.parameters():
+                parameter *= 0.1
+
+    def forward(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
+        """What the losses need: pitch and yaw in radians, the log of the error's scale in radians, and logits."""
+        embedding = self.embed(self.body({name: self._scale(crops[name]) for name in self.spec.crop.shapes}))
+        if is_autocast(embedding):
+            # bfloat16 would round an angle to a fifth of a degree.
+            with torch.autocast(embedding.device.type, enabled=False):
+                return self._read_out(embedding.float())
+        return self._read_out(embedding)
+
+    def predict(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The outputs of the model file: `gaze` and `head` (N, 3), `error_deg` (N,), `eyes_open` (N, 2)."""
+        outputs = self(crops)
+        for name, raw in outputs.items():
+            if name == "error_deg":
+                outputs[name] = (raw.exp() * (math.degrees(_ERROR_QUANTILE) * self.spec.error_scale)).clamp(max=180.0)
+            else:
+                outputs[name] = raw.sigmoid() if name == "eyes_open" else direction(raw)
+        return outputs
+
+    def blank_crops(self, count: int) -> dict[str, Tensor]:
+        device = next(self.parameters()).device
+        shapes = self.spec.crop.shapes
+        return {name: torch.zeros(count, *shape, dtype=torch.uint8, device=device) for name, shape in shapes.items()}
+
+    def _read_out(self, embedding: Tensor) -> dict[str, Tensor]:
+        outputs = {name: layer(embedding) for name, layer in self.outputs.items()}
+        if "error_deg" in outputs:
+            outputs["error_deg"] = outputs["error_deg"].squeeze(1) + math.log(_FIRST_ERROR_SCALE_RAD)
+        return outputs
+
+    def _scale(self, crop: Tensor) -> Tensor:
+        pixels = crop.float()
+        if not self.spec.architecture.standardize:
+            return (pixels - _PIXEL_MEAN) / _PIXEL_SPREAD
+        centred = pixels - pixels.mean((1, 2, 3), keepdim=True)
+        return centred / ((centred * centred).mean((1, 2, 3), keepdim=True) + _SPREAD_FLOOR**2).sqrt()
+
+
+def direction(pitch_yaw_rad: Tensor) -> Tensor:
+    """`geometry.angles.vector_from_angles` for (N, 2) tensors."""
+    sin_pitch, sin_yaw = pitch_yaw_rad.sin().split(1, 1)
+    cos_pitch, cos_yaw = pitch_yaw_rad.cos().split(1, 1)
+    return -torch.cat([cos_pitch * sin_yaw, sin_pitch, cos_pitch * cos_yaw], 1)
+
+
+def create_model(name: str) -> GazeNetwork:
+    """A registered model with random weights."""
+    return GazeNetwork(model_spec(name))
+
+
+def count_cost(spec: ModelSpec) -> dict[str, int]:
+    """`parameters`, and the `multiply_adds` of one face's convolutions and matrix products, attention's included."""
+    with torch.device("meta"):
+        network = GazeNetwork(spec).eval()
+    set_fused(network, False)
+    with FlopCounterMode(display=False) as counter:
+        network(network.blank_crops(1))
+    parameters = sum(parameter.numel() for parameter in network.parameters())
+    return {"parameters": parameters, "multiply_adds": counter.get_total_flops() // 2}

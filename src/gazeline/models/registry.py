@@ -1,0 +1,95 @@
+"""Every model that gazeline can build, by name."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gazeline.errors import UsageError
+from gazeline.geometry.crops import CropSpec
+from gazeline.models.settings import suggestion
+from gazeline.models.spec import AresGaze, Backbone, Cadse, ModelSpec
+
+SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
+
+ARES14 = Backbone()
+ARES18 = Backbone(widths=(64, 128, 256, 512), blocks=(2, 2, 2, 2), attention_stages=(1, 2, 3, 4))
+RESNET14 = replace(ARES14, attention_stages=())
+RESNET18 = replace(ARES18, attention_stages=())
+RESNET50 = replace(RESNET18, blocks=(3, 4, 6, 3), bottleneck=True)
+
+_BOTH = CropSpec()
+_EYES = CropSpec(face_px=None)
+_FACE = CropSpec(eye_size_wh=None)
+_LARGE_FACE = CropSpec(face_px=224, eye_size_wh=None)
+
+_SMALL_BRANCH = Backbone(
+    widths=(32, 64),
+    blocks=(1, 1),
+    attention_stages=(),
+    heads=2,
+    qkv_kernel=1,
+    stem_width=16,
+    stem_kernel=5,
+    stem_pool=False,
+    first_stride=2,
+    flatten=True,
+)
+_SMALL_ARES = AresGaze(
+    face=replace(_SMALL_BRANCH, widths=(16, 32, 64), blocks=(1, 1, 1), attention_stages=(3,)),
+    eyes=replace(_SMALL_BRANCH, stem_width=32, widths=(32, 64, 128), blocks=(2, 2, 1), attention_stages=(3,)),
+    standardize=True,
+    outputs=("error_deg", "eyes_open", "head"),
+)
+_SMALL_CADSE = Cadse(
+    stem_widths=(32, 48, 48, 64),
+    stem_strides=(2, 2, 1, 1),
+    widths=(64, 96, 96),
+    blocks=(1, 1, 2),
+    token_widths=(16, 16, 16),
+    heads=(2, 2, 2),
+    kernel=5,
+    stride=4,
+    transition_kernel=3,
+    se_reduction=4,
+    flatten=True,
+    dropout=0.0,
+    standardize=True,
+    outputs=("error_deg", "eyes_open", "head"),
+)
+
+MODELS = {
+    spec.name: spec
+    for spec in (
+        ModelSpec(
+            "ares-gaze-small",
+            CropSpec(face_px=56, face_grey=True, eye_size_wh=(64, 40), equalize_eyes=False),
+            _SMALL_ARES,
+        ),
+        ModelSpec("cadse-small", CropSpec(face_px=128, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
+        # Thesis, tables 5.3 and 5.4
+        ModelSpec("ares-gaze", _BOTH, AresGaze()),
+        ModelSpec("ares-gaze-2-heads", _BOTH, AresGaze(face=Backbone(heads=2), eyes=Backbone(heads=2))),
+        ModelSpec("ares-gaze-4-heads", _BOTH, AresGaze(face=Backbone(heads=4), eyes=Backbone(heads=4))),
+        ModelSpec("ares-gaze-baseline", _BOTH, AresGaze(face=RESNET14, eyes=RESNET14)),
+        ModelSpec("ares-gaze-face-attention", _BOTH, AresGaze(eyes=RESNET14)),
+        ModelSpec("ares-gaze-eye-attention", _BOTH, AresGaze(face=RESNET14)),
+        ModelSpec("ares14-face", _FACE, AresGaze()),
+        ModelSpec("ares14-eyes", _EYES, AresGaze()),
+        ModelSpec("ares18-face", _FACE, AresGaze(face=ARES18)),
+        ModelSpec("resnet14-face", _FACE, AresGaze(face=RESNET14)),
+        # Thesis, table 5.2
+        ModelSpec("resnet14-eyes-sei", _EYES, AresGaze(eyes=RESNET14)),
+        ModelSpec("resnet14-eyes-dp-sw", _EYES, AresGaze(eyes=RESNET14, eye_input="shared")),
+        ModelSpec("resnet14-eyes-dp-tb", _EYES, AresGaze(eyes=RESNET14, eye_input="twin")),
+        # CADSE, tables 2 and 3
+        ModelSpec("cadse", _LARGE_FACE, Cadse()),
+        ModelSpec("cadse-no-conv-projection", _LARGE_FACE, Cadse(conv_projection=False)),
+        ModelSpec("cadse-no-deconv", _LARGE_FACE, Cadse(deconv=False)),
+        ModelSpec("resnet50", _LARGE_FACE, AresGaze(face=RESNET50, head_width=0)),
+    )
+}
+
+
+def model_spec(name: str) -> ModelSpec:
+    if name not in MODELS:
+        raise UsageError(f"unknown model '{name}': {suggestion(name, MODELS)}")
+    return MODELS[name]

@@ -1,0 +1,116 @@
+"""Weights on disk: safetensors files with the model's description inside. Reading one never runs code."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from gazeline.errors import GazelineError
+from gazeline.files import atomic_path, check_version
+from gazeline.models.network import GazeNetwork
+from gazeline.models.registry import MODELS, SHIPPED_FOLDER
+from gazeline.models.resnet import ResNet
+from gazeline.models.spec import METADATA_KEY, ModelSpec
+
+RUN_WEIGHTS = "model.safetensors"
+
+
+def save_model(path: str | Path, spec: ModelSpec, state: Mapping[str, Tensor], half: bool = False) -> None:
+    """`half` stores the matrices and kernels in 16 bits. Batch norm's variances would overflow, so vectors keep 32."""
+    tensors = {
+        name: (value.half() if half and value.ndim > 1 else value).cpu().contiguous() for name, value in state.items()
+    }
+    with atomic_path(path) as partial:
+        partial.write_bytes(save(tensors, {METADATA_KEY: json.dumps(spec.to_dict())}))
+
+
+def weights_path(source: str | Path) -> Path:
+    """The weights of a shipped model's name, a run's folder, a .safetensors file, or the .onnx file beside one."""
+    path = Path(source)
+    if isinstance(source, str) and source == path.name and (SHIPPED_FOLDER / f"{source}.safetensors").is_file():
+        return SHIPPED_FOLDER / f"{source}.safetensors"
+    if source in MODELS and not path.exists():
+        raise GazelineError(f"{source}: no weights ship for this model; train it, and give the run's folder")
+    if not path.exists():
+        raise GazelineError(f"{source}: no such run, file or shipped model (`gazeline models` lists them)")
+    if path.is_dir():
+        path /= RUN_WEIGHTS
+    elif path.suffix.lower() == ".onnx":
+        path = path.with_suffix(".safetensors")
+    if not path.is_file():
+        raise GazelineError(f"{source}: this needs trainable weights, and there is no {path}")
+    return path
+
+
+def read_spec(source: str | Path) -> ModelSpec:
+    path = weights_path(source)
+    try:
+        with safe_open(path, "pt") as file:
+            content = json.loads((file.metadata() or {}).get(METADATA_KEY, "null"))
+        check_version(content, path, "model")
+        return ModelSpec.from_dict(content)
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise GazelineError(f"{path}: not a gazeline model ({error})") from error
+
+
+def load_model(source: str | Path) -> GazeNetwork:
+    """A trained network on the CPU, ready to predict. See `weights_path` for what `source` can be."""
+    spec = read_spec(source)
+    with torch.device("meta"):
+        network = GazeNetwork(spec)
+    load_weights(network, source, assign=True)
+    return network.float().eval()
+
+
+def load_weights(network: GazeNetwork, source: str | Path, new_outputs: bool = False, assign: bool = False) -> None:
+    """Fill the network. With `new_outputs`, its extra outputs may differ from the file's."""
+    path = weights_path(source)
+    stored, wanted = load_file(path), network.state_dict()
+    if new_outputs:
+        stored = {name: value for name, value in wanted.items() if name.startswith("outputs.")} | {
+            name: value for name, value in stored.items() if name in wanted or not name.startswith("outputs.")
+        }
+    for name in sorted(stored.keys() | wanted.keys()):
+        if name not in stored or name not in wanted or stored[name].shape != wanted[name].shape:
+            raise GazelineError(f"{path}: its weights do not fit this architecture and crop (first at {name})")
+    network.load_state_dict(stored, assign=assign)
+
+
+def load_imagenet(network: GazeNetwork, source: str) -> None:
+    """Start every ResNet branch from a .safetensors file, or from a Hugging Face name such as timm/resnet50.a1_in1k."""
+    path = Path(source) if source.endswith(".safetensors") else _download(source)
+    try:
+        stored = load_file(path)
+    except SafetensorError as error:
+        raise GazelineError(f"{path}: not a safetensors file ({error})") from error
+    backbones = [module for module in network.modules() if isinstance(module, ResNet)]
+    if not backbones:
+        raise GazelineError(f"{source}: {network.spec.name} has no ResNet to load it into")
+    for backbone in backbones:
+        wanted = backbone.state_dict()
+        fitted = {name: stored[name] for name in wanted if name in stored}
+        if backbone.conv1.in_channels == 1 and "conv1.weight" in fitted:
+            fitted["conv1.weight"] = fitted["conv1.weight"].sum(1, keepdim=True)
+        for name, value in wanted.items():
+            if value.is_floating_point() and (name not in fitted or fitted[name].shape != value.shape):
+                raise GazelineError(f"{source}: does not fit {network.spec.name} (first at {name})")
+        backbone.load_state_dict(fitted, strict=False)
+
+
+def _download(name: str) -> Path:
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise GazelineError(f"{name}: neither a .safetensors file nor a name such as timm/resnet50.a1_in1k")
+    path = Path(torch.hub.get_dir(), "checkpoints", f"{name.replace('/', '--')}.safetensors")
+    if not path.is_file():
+        try:
+            with atomic_path(path) as partial:
+                url = f"https://huggingface.co/{name}/resolve/main/model.safetensors"
+                torch.hub.download_url_to_file(url, str(partial), progress=False)
+        except OSError as error:
+            raise GazelineError(f"{name}: could not be downloaded ({error})") from error
+    return path

@@ -1,0 +1,1 @@
+"""Recipes, fitting, cross-validation and export."""

@@ -1,0 +1,104 @@
+"""Writing a network as the ONNX file that `predict` runs, and checking the file against it."""
+
+import copy
+import json
+import logging
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from gazeline.datasets.store import PreparedData
+from gazeline.errors import GazelineError
+from gazeline.files import atomic_path
+from gazeline.geometry.angles import angle_between_deg
+from gazeline.geometry.crops import CropSpec
+from gazeline.models.attention import set_fused
+from gazeline.models.network import GazeNetwork, count_cost
+from gazeline.models.projections import set_matmul
+from gazeline.models.spec import METADATA_KEY
+
+MAX_DRIFT_DEG = 0.05
+_OPSET = 18
+_CHECKED_SAMPLES = 256
+
+Crops = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far the file's gaze is from PyTorch's."""
+
+    mean_deg: float
+    max_deg: float
+
+
+class _Graph(nn.Module):
+    def __init__(self, network: GazeNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *crops: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.network.predict(dict(zip(self.network.spec.crop.shapes, crops, strict=True))).values())
+
+
+def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | None = None) -> Drift:
+    """Write the file, unless it drifts by more than `MAX_DRIFT_DEG` on samples of `data`, or else on random crops."""
+    network = copy.deepcopy(network).cpu().eval()
+    model = to_onnx(network)
+    crops = _sample_crops(network.spec.crop, data)
+    drift = measure_drift(network, model, crops)
+    if not drift.max_deg <= MAX_DRIFT_DEG:
+        raise GazelineError(f"{path}: not written, since its gaze is {drift.max_deg:.3f}° from PyTorch's")
+    with atomic_path(path) as partial:
+        partial.write_bytes(model.SerializeToString())
+    return drift
+
+
+def to_onnx(network: GazeNetwork) -> onnx.ModelProto:
+    plain = copy.deepcopy(network)
+    set_fused(plain, False)
+    set_matmul(plain, False)
+    example = plain.blank_crops(2)
+    batch = torch.export.Dim("batch")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _Graph(plain).eval(),
+            tuple(example.values()),
+            input_names=list(example),
+            output_names=list(plain.outputs),
+            dynamic_shapes=(tuple({0: batch} for _ in example),),
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # The exporter notes each node's stack trace, with this machine's paths.
+    for item in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
+        del item.metadata_props[:]
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(network.spec.to_dict() | count_cost(network.spec))})
+    return model
+
+
+@torch.no_grad()
+def measure_drift(network: GazeNetwork, model: onnx.ModelProto, crops: Crops) -> Drift:
+    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    angles_deg = []
+    for start in range(0, len(next(iter(crops.values()))), 8):
+        batch = {name: images[start : start + 8] for name, images in crops.items()}
+        expected = network.predict({name: torch.from_numpy(images) for name, images in batch.items()})["gaze"]
+        angles_deg += angle_between_deg(session.run(["gaze"], batch)[0], expected.numpy()).tolist()
+    return Drift(float(np.mean(angles_deg)), float(np.max(angles_deg)))
+
+
+def _sample_crops(spec: CropSpec, data: PreparedData | None) -> Crops:
+    random = np.random.default_rng(0)
+    if data is None:
+        return {name: random.integers(256, size=(3, *shape), dtype=np.uint8) for name, shape in spec.shapes.items()}
+    return data.crops(random.permutation(len(data))[:_CHECKED_SAMPLES], spec)

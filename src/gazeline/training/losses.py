@@ -1,0 +1,50 @@
+"""What training minimises. A NaN label counts for nothing, and no step waits for the device to find out."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gazeline.models.network import direction
+from gazeline.training.recipe import Recipe
+
+
+def total_loss(outputs: dict[str, Tensor], labels: dict[str, Tensor], recipe: Recipe) -> tuple[Tensor, Tensor]:
+    """The loss, and the mean gaze error in degrees. `gaze` and `head` are pitch and yaw in radians."""
+    gaze, known = labels["gaze"].nan_to_num(), labels["gaze"].isfinite().all(1)
+    error_rad = angle_rad(outputs["gaze"], gaze)
+    if recipe.loss == "angular":
+        loss = _mean(error_rad, known)
+    else:
+        # The short way round, for gaze that points away from the camera.
+        miss = (outputs["gaze"] - gaze + math.pi) % math.tau - math.pi
+        beta = 1.0 if recipe.loss == "smooth-l1" else 0.0
+        loss = _mean(
+            functional.smooth_l1_loss(miss, torch.zeros_like(miss), reduction="none", beta=beta).mean(1), known
+        )
+
+    if "error_deg" in outputs:
+        # Gamma(2, scale) likelihood of a detached error: claiming a large error never excuses the gaze from learning.
+        log_scale = outputs["error_deg"]
+        loss = loss + recipe.error_weight * _mean(log_scale + error_rad.detach() * (-log_scale).exp() / 2, known)
+    if "eyes_open" in outputs:
+        openness = labels["eyes_open"]
+        entropy = functional.binary_cross_entropy_with_logits(
+            outputs["eyes_open"], openness.nan_to_num(), reduction="none"
+        )
+        loss = loss + recipe.eyes_open_weight * _mean(entropy, openness.isfinite())
+    if "head" in outputs:
+        head = labels["head"]
+        loss = loss + recipe.head_weight * _mean(angle_rad(outputs["head"], head.nan_to_num()), head.isfinite().all(1))
+    return loss, _mean(error_rad.detach(), known).rad2deg()
+
+
+def angle_rad(first: Tensor, second: Tensor) -> Tensor:
+    """The angle between (N, 2) pitch and yaw pairs. Unlike arccos, its gradient stays finite at 0."""
+    a, b = direction(first), direction(second)
+    return 2 * torch.atan2((a - b).norm(dim=1), (a + b).norm(dim=1))
+
+
+def _mean(values: Tensor, known: Tensor) -> Tensor:
+    return (values * known).sum() / known.sum().clamp(min=1)

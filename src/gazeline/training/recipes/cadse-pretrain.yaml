@@ -1,0 +1,3 @@
+# CADSE's pre-training on ETH-XGaze.
+base: cadse
+epochs: 25

@@ -1,0 +1,91 @@
+"""Which rows of prepared folders a run learns from, and their labels. Needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gazeline.datasets.protocols import hold_out, rows_of
+from gazeline.datasets.store import PreparedData
+from gazeline.errors import GazelineError
+from gazeline.geometry.angles import angles_from_vector
+from gazeline.geometry.normalization import Normalization
+from gazeline.training.recipe import Recipe
+
+_OPENNESS_COLUMNS = ("right_eye_open", "left_eye_open")
+_SHUT = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Some rows of one prepared folder."""
+
+    data: PreparedData
+    rows: np.ndarray
+
+    @property
+    def people(self) -> set[str]:
+        return set(map(str, np.unique(self.data.columns["subject"][self.rows])))
+
+    def labels(self) -> dict[str, np.ndarray]:
+        """(N, 2) `gaze` and `head` as pitch and yaw in radians, and `eyes_open`; NaN where unknown."""
+        gaze = np.stack(angles_from_vector(self.data.gaze_norm[self.rows]), 1)
+        head = np.stack(angles_from_vector(self.data.head_norm[self.rows]), 1)
+        openness = np.stack([self._openness(column) for column in _OPENNESS_COLUMNS], 1)
+        gaze[(openness < _SHUT).all(1)] = np.nan
+        return {"gaze": gaze, "head": head, "eyes_open": openness}
+
+    def _openness(self, column: str) -> np.ndarray:
+        if column not in self.data.columns:
+            return np.full(len(self.rows), np.nan)
+        values = self.data.columns[column][self.rows]
+        if values.dtype.kind not in "fi" or ((values < 0) | (values > 1)).any():
+            raise GazelineError(f"{self.data.folder}: the column {column} must hold numbers from 0 to 1")
+        return values.astype(float)
+
+
+def split_people(recipe: Recipe, stores: Sequence[PreparedData]) -> tuple[list[Samples], list[Samples]]:
+    """Training and validation samples. One subject name in several folders is taken for one person."""
+    usable = [Samples(data, _usable_rows(data)) for data in stores]
+    testers = set().union(*(_marked(data, "test") for data in stores))
+    people = set().union(*(part.people for part in usable)) - testers
+    if unknown := sorted(set(recipe.validation_people) - people):
+        cause = "is marked for testing" if unknown[0] in testers else "is not in the data"
+        raise GazelineError(f"validation_people: subject '{unknown[0]}' {cause}")
+    validators = set(recipe.validation_people) or set().union(*(_marked(data, "val", "validation") for data in stores))
+    if not validators and recipe.validation_share:
+        if len(people) == 1:
+            raise GazelineError(
+                f"{stores[0].folder}: one person cannot both train and validate; add people, or set validation_share=0"
+            )
+        validators = set(hold_out(people, seed=recipe.seed, share=recipe.validation_share).validation)
+
+    def of(chosen: set[str]) -> list[Samples]:
+        return [Samples(part.data, np.intersect1d(part.rows, rows_of(part.data.columns, chosen))) for part in usable]
+
+    return of(people - validators), of(validators & people)
+
+
+def shared_normalization(parts: Sequence[Samples]) -> Normalization:
+    """The normalisation that the model will ask of new faces."""
+    first = parts[0].data
+    for part in parts:
+        other = part.data.normalization
+        zoom = first.normalization.size_px / other.size_px
+        if replace(other, size_px=first.normalization.size_px, focal_px=other.focal_px * zoom) != first.normalization:
+            raise GazelineError(f"{part.data.folder}: normalised otherwise than {first.folder}; prepare both alike")
+    return first.normalization
+
+
+def _splits(data: PreparedData) -> np.ndarray:
+    return np.char.lower(data.columns.get("split", np.full(len(data), "")).astype(str))
+
+
+def _marked(data: PreparedData, *splits: str) -> set[str]:
+    return Samples(data, np.flatnonzero(np.isin(_splits(data), splits))).people
+
+
+def _usable_rows(data: PreparedData) -> np.ndarray:
+    labels = Samples(data, np.arange(len(data))).labels()
+    teaches = np.isfinite(labels["gaze"]).all(1) | np.isfinite(labels["eyes_open"]).any(1)
+    return np.flatnonzero(teaches & np.isin(_splits(data), ("", "nan", "train", "training", "val", "validation")))

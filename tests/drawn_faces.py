@@ -1,0 +1,46 @@
+"""Prepared folders of cartoon faces whose pupils follow the gaze: enough for a network to learn in seconds."""
+
+from functools import partial
+
+import cv2
+import numpy as np
+
+from gazeline.datasets.samples import Job, Plan, Sample
+from gazeline.datasets.writer import write_store
+from gazeline.geometry.angles import vector_from_angles
+from gazeline.geometry.normalization import Normalization
+
+SIZE_PX = 64
+EYES_PX = np.array([[17.5, 24.0], [45.5, 24.0]])
+NORMALIZATION = Normalization(size_px=SIZE_PX, focal_px=960 * SIZE_PX / 224)
+TINY = (
+    *("crop.face_px=null", "crop.eye_size_wh=16,12", "architecture.head_width=32"),
+    "architecture.eyes={widths: [8, 16], blocks: [1, 1], attention_stages: [2], stem_width: 8, first_stride: 1}",
+    *("batch_size=16", "learning_rate=3e-3", "device=cpu"),
+)
+
+
+def draw_face(pitch_rad, yaw_rad, skin=150, eyes_open=(1, 1)):
+    face = np.full((SIZE_PX, SIZE_PX), skin, np.uint8)
+    for eye_px, is_open in zip(EYES_PX, eyes_open, strict=True):
+        if is_open:
+            pupil_px = eye_px - 10 * np.array([yaw_rad, pitch_rad])
+            cv2.circle(face, (16 * eye_px).astype(int).tolist(), 16 * 9, 240, -1, cv2.LINE_AA, 4)
+            cv2.circle(face, (16 * pupil_px).round().astype(int).tolist(), 16 * 3, 20, -1, cv2.LINE_AA, 4)
+    return face
+
+
+def _person(number, count, blinks, split):
+    random = np.random.default_rng(number)
+    for index in range(count):
+        pitch, yaw = random.uniform(-0.4, 0.4, 2)
+        eyes_open = (random.random(2) > 0.3).astype(int).tolist() if blinks else (1, 1)
+        extra = dict(zip(("right_eye_open", "left_eye_open"), eyes_open, strict=True)) if blinks else {}
+        face = draw_face(pitch, yaw, 120 + 5 * number, eyes_open)
+        extra |= {"split": split} if split else {}
+        yield Sample(face, EYES_PX, vector_from_angles(pitch, yaw), None, f"p{number}", f"{number}-{index}", extra)
+
+
+def drawn_store(folder, people=4, count=32, blinks=False, splits=None, normalization=NORMALIZATION):
+    jobs = [Job(partial(_person, n, count, blinks, splits and splits[n]), count) for n in range(people)]
+    return write_store(Plan("drawn", jobs, normalization, grey=True), folder, workers=1)
