@@ -20,7 +20,7 @@ FIVE_PX = GRID_PX[::2]
 
 @dataclass
 class Person:
-    offset_deg: tuple = (4.0, -3.0)  # about the head's x and y axes
+    offset_deg: tuple = (-4.0, -3.0)  # about the head's x and y axes
     gain: float = 0.85  # about the line to the lens
     eye_gain: float = 1.0  # about the head's forward axis
     noise_deg: float = 0.0
