@@ -47,7 +47,7 @@ def angle_between_deg(first: ArrayLike, second: ArrayLike) -> np.ndarray:
 
 
 def head_rotation(pitch_rad: ArrayLike, yaw_rad: ArrayLike, roll_rad: ArrayLike = 0.0) -> np.ndarray:
-    """(..., 3, 3) `cam_from_head` of a face that points along pitch and yaw; positive roll is clockwise in the image."""
+    """(..., 3, 3) `cam_from_head` of a face that points along pitch and yaw; roll is clockwise in the image."""
     pitch, yaw, roll = np.broadcast_arrays(pitch_rad, yaw_rad, roll_rad)
     back = -vector_from_angles(pitch, yaw)
     across = np.stack([np.cos(yaw), np.zeros(yaw.shape), -np.sin(yaw)], -1)

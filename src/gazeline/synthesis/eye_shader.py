@@ -1,0 +1,168 @@
+"""The colour of one point in or around an eye: lids slide over the photo, and the eyeball is ray-traced."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from gazeline.synthesis.eyes import Eyes
+from gazeline.synthesis.head import LID_COLUMNS, PX_PER_MM, SHEET_LEFT_MM, SHEET_TOP_MM
+from gazeline.synthesis.shape import APEX_MM, LIMBUS_DEPTH_MM
+
+Triple = tuple[float, float, float]
+
+_GLOBE_MM, _CORNEA_MM, _IRIS_DEPTH_MM = 12.0, 7.8, 9.7
+_CORNEA_INDEX = 1.376
+
+kernel = njit(cache=True, fastmath=True, error_model="numpy")
+inlined = njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+
+
+@kernel
+def _dot(a: Triple, b: Triple) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def _along(a: Triple, b: Triple, steps: float) -> Triple:
+    return a[0] + steps * b[0], a[1] + steps * b[1], a[2] + steps * b[2]
+
+
+@kernel
+def scaled(a: Triple, factor: float) -> Triple:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@kernel
+def _mix(a: Triple, b: Triple, share: float) -> Triple:
+    return _along(scaled(a, 1 - share), b, share)
+
+
+@kernel
+def _ramp(value: float, zero_at: float, one_at: float) -> float:
+    return min(max((value - zero_at) / (one_at - zero_at), 0.0), 1.0)
+
+
+@inlined
+def _row(table: np.ndarray, row: int) -> Triple:
+    return table[row, 0], table[row, 1], table[row, 2]
+
+
+@inlined
+def fetch(texture: np.ndarray, px_per_mm: float, x_mm: float, y_mm: float) -> tuple[Triple, float]:
+    """Bilinear colour and alpha of the sheet."""
+    x = min(max((x_mm - SHEET_LEFT_MM) * px_per_mm - 0.5, 0.0), texture.shape[1] - 1.01)
+    y = min(max((y_mm - SHEET_TOP_MM) * px_per_mm - 0.5, 0.0), texture.shape[0] - 1.01)
+    j, i = np.uint32(x), np.uint32(y)
+    k, m = np.uint32(j + 1), np.uint32(i + 1)
+    right, down = x - j, y - i
+    a, b, c, d = (1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down
+    return (
+        a * texture[i, j, 0] + b * texture[i, k, 0] + c * texture[m, j, 0] + d * texture[m, k, 0],
+        a * texture[i, j, 1] + b * texture[i, k, 1] + c * texture[m, j, 1] + d * texture[m, k, 1],
+        a * texture[i, j, 2] + b * texture[i, k, 2] + c * texture[m, j, 2] + d * texture[m, k, 2],
+    ), texture[i, j, 3] / 255
+
+
+@inlined
+def _lids_at(lids: np.ndarray, side: int, across: float) -> tuple[float, float]:
+    column = min(max(across, 0.0), 0.9999) * (LID_COLUMNS - 1)
+    j = int(column)
+    share = column - j
+    return (
+        lids[side, 0, j] * (1 - share) + lids[side, 0, j + 1] * share,
+        lids[side, 1, j] * (1 - share) + lids[side, 1, j + 1] * share,
+    )
+
+
+@inlined
+def shade_eye(
+    eyes: Eyes, side: int, texture: np.ndarray, x: float, y: float, point: Triple, ray: Triple
+) -> tuple[Triple, float]:
+    """The colour at (x, y) of the sheet, seen at `point` along the unit `ray`, and how much of it is skin."""
+    across = (x - eyes.corners_x_mm[side, 0]) / (eyes.corners_x_mm[side, 1] - eyes.corners_x_mm[side, 0])
+    upper, lower = _lids_at(eyes.lids_y_mm, side, across)
+    rest_upper, rest_lower = _lids_at(eyes.rest_lids_y_mm, side, across)
+    lowered, unfolded = upper - rest_upper, 0.0
+    if y <= upper:
+        # The lash line moves whole, the skin above it unfolds, and the brow stays.
+        height, fold = upper - y, 1 + eyes.lid_slack_mm + 0.75 * max(lowered, 0.0)
+        source_y = y - lowered * (0.75 * _ramp(height, fold, 1.0) + 0.25 * _ramp(height, fold + 6, 1.0))
+        unfolded = 0.85 * _ramp(lowered, 0.3, 4.0) * _ramp(height, 0.5, 1.6) * _ramp(height, fold + 0.5, 0.55 * fold)
+    elif y >= lower:
+        source_y = y - (lower - rest_lower) * _ramp(y - lower, 10.0, 1.0)
+    else:
+        source_y = rest_upper + (y - upper) / (lower - upper) * (rest_lower - rest_upper)
+    photo = _mix(fetch(texture, PX_PER_MM, x, source_y)[0], _row(eyes.lid_rgb, side), unfolded)
+    inside = _ramp(min(y - upper, lower - y), 0.0, 0.25)
+    if inside == 0:
+        return photo, 1.0
+
+    from_globe = _along(point, _row(eyes.globes_mm, side), -1.0)
+    from_old_iris = abs(x - eyes.rest_iris_mm[side, 0]) - eyes.rest_iris_mm[side, 2]
+    if eyes.own:
+        # The photographed iris lies behind the lids, so it slides against them as the head turns.
+        behind = max(-LIMBUS_DEPTH_MM - from_globe[2], 0.0) / ray[2] * _ramp(from_old_iris, 5.0, 1.0)
+        deep_y = min(max(y + behind * ray[1], upper + 0.2), lower - 0.4)
+        return _mix(photo, fetch(texture, PX_PER_MM, x + behind * ray[0], deep_y)[0], inside), 1 - inside
+
+    # Away from the old iris, the photo's own sclera and corners show.
+    white = _mix((eyes.sclera_rgb[0], eyes.sclera_rgb[1], eyes.sclera_rgb[2]), photo, _ramp(from_old_iris, 0.9, 3.2))
+    white = scaled(white, 1 - eyes.corner_shadow * (2 * across - 1) ** 2)
+    ball, glint = _trace_eyeball(eyes, side, from_globe, ray, white, _ramp(min(across, 1 - across), 0.03, 0.1))
+    shadow = (1 - eyes.lid_shadow * math.exp((upper - y) / eyes.lid_shadow_mm)) * (
+        1 - 0.2 * math.exp((y - lower) / 0.5)
+    )
+    ball = _along(scaled(ball, shadow), (1.0, 1.0, 1.0), glint * _ramp(y - upper, 0.3, 1.5))
+    # Lids are thick: from below or above, the wet margin of one of them shows.
+    deep_y = y + eyes.margin_mm * ray[1] / max(ray[2], 0.4)
+    margin = max(0.55 * _ramp(upper - deep_y, -0.1, 0.1), _ramp(deep_y - lower, -0.1, 0.1))
+    ball = _mix(ball, scaled(_row(eyes.lid_rgb, side), 0.5 + 0.55 * margin), min(2 * margin, 1.0))
+    return _mix(photo, ball, inside), 1 - inside
+
+
+@kernel
+def _hit_sphere(start: Triple, ray: Triple, radius: float) -> float:
+    """The distance along the ray to a sphere about the origin, or 1000 if it misses."""
+    middle = -_dot(start, ray)
+    inside = radius * radius - _dot(start, start) + middle * middle
+    return middle - math.sqrt(inside) if inside > 0 else 1000.0
+
+
+@inlined
+def _trace_eyeball(
+    eyes: Eyes, side: int, start: Triple, ray: Triple, white: Triple, clear: float
+) -> tuple[Triple, float]:
+    axis = _row(eyes.axes, side)
+    from_cornea = _along(start, axis, _CORNEA_MM - APEX_MM)
+    to_globe, to_cornea = _hit_sphere(start, ray, _GLOBE_MM), _hit_sphere(from_cornea, ray, _CORNEA_MM)
+    if min(to_globe, to_cornea) > 100:
+        return white, 0.0
+    hit = _along(start, ray, min(to_globe, to_cornea))
+    forward = _dot(hit, axis)
+    off_axis = math.sqrt(max(_dot(hit, hit) - forward * forward, 0.0)) if forward > 0 else _GLOBE_MM
+    iris_share = clear * _ramp(off_axis - eyes.iris_radius_mm, eyes.limbus_blur_mm, -eyes.limbus_blur_mm)
+    normal = scaled(hit, 1 / _GLOBE_MM)
+    if to_cornea < to_globe:
+        normal = scaled(_along(from_cornea, ray, to_cornea), 1 / _CORNEA_MM)
+    facing = -_dot(ray, normal)
+
+    colour = white
+    if iris_share > 0:
+        # Snell's law: the cornea magnifies the pupil and draws it toward the viewer.
+        ratio = 1 / _CORNEA_INDEX
+        bent = _along(scaled(ray, ratio), normal, ratio * facing - math.sqrt(1 - ratio * ratio * (1 - facing * facing)))
+        on_iris = _along(hit, bent, max(forward - _IRIS_DEPTH_MM, 0.0) / max(-_dot(bent, axis), 0.2))
+        spoke = _along(on_iris, axis, -_dot(on_iris, axis))
+        radius = math.sqrt(_dot(spoke, spoke)) / (0.95 * eyes.iris_radius_mm)
+        ring = _ramp(radius, eyes.pupil_share, 1.0) * (len(eyes.iris_rgb) - 1.001)
+        iris = _mix(_row(eyes.iris_rgb, int(ring)), _row(eyes.iris_rgb, int(ring) + 1), ring - int(ring))
+        streak = eyes.iris_streaks[int((math.atan2(spoke[1], spoke[0]) / 6.3 + 0.5) * len(eyes.iris_streaks))]
+        iris = _mix(scaled(iris, streak), (12.0, 11.0, 12.0), _ramp(radius - eyes.pupil_share, 0.05, -0.05))
+        colour = _mix(white, iris, iris_share)
+
+    mirrored, glint = _along(ray, normal, 2 * facing), 0.0
+    for lamp in range(len(eyes.glints)):
+        apart = (2 - 2 * _dot(mirrored, _row(eyes.glints, lamp))) / eyes.glints[lamp, 3] ** 2
+        glint += eyes.glints[lamp, 4] * _ramp(apart, 1.6, 0.5)
+    return colour, glint

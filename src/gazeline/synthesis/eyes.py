@@ -1,0 +1,123 @@
+"""Turns the eyeballs, moves the lids with them, and chooses how they look."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gazeline.geometry.angles import angles_from_vector, unit
+from gazeline.synthesis.head import LID_COLUMNS, Head
+from gazeline.synthesis.scene import Scene
+from gazeline.synthesis.shape import LIMBUS_DEPTH_MM, Shape
+
+_ACROSS = np.linspace(0, 1, LID_COLUMNS)
+_ARCH = np.sin(np.pi * _ACROSS).clip(0)
+_IRIS_RGB = np.array([[22, 16, 14], [45, 28, 20], [85, 55, 32], [95, 95, 65], [85, 105, 125], [125, 140, 150]], float)
+_MAX_GLINTS = 4
+
+
+class Eyes(NamedTuple):
+    """All that the eye shader needs, on the sheet. Leading axes of 2 are the right and left eye."""
+
+    own: bool
+    corners_x_mm: np.ndarray
+    rest_lids_y_mm: np.ndarray
+    lids_y_mm: np.ndarray
+    rest_iris_mm: np.ndarray
+    globes_mm: np.ndarray
+    axes: np.ndarray
+    iris_radius_mm: float
+    limbus_blur_mm: float
+    pupil_share: float
+    iris_rgb: np.ndarray
+    iris_streaks: np.ndarray
+    sclera_rgb: np.ndarray
+    lid_rgb: np.ndarray
+    lid_slack_mm: float
+    lid_shadow: float
+    lid_shadow_mm: float
+    corner_shadow: float
+    margin_mm: float
+    glints: np.ndarray  # rows of direction (3), angular radius, brightness
+
+
+def pose_eyes(
+    head: Head, shape: Shape, scene: Scene, gaze_sheet: np.ndarray, to_lens: np.ndarray, rng: np.random.Generator
+) -> Eyes:
+    """Aim both eyes at one point along the gaze."""
+    target_mm = gaze_sheet / rng.uniform(1 / 4000, 1 / 400)
+    sights = unit(target_mm - shape.globes_mm * (1, 1, 0))
+    axes = np.array([_turned(rest, sight) for rest, sight in zip(shape.rest_axes, sights, strict=True)])
+    # The eye has no fixed pivot: it turns sideways about a point behind its centre, and up and down about one in front.
+    levers_mm = scene.variety * rng.normal((0.3, -0.3, 0), (0.6, 0.6, 0))
+    globes_mm = shape.globes_mm + levers_mm * (axes - shape.rest_axes)
+    iris_x_mm = head.iris_mm[:, 0] + LIMBUS_DEPTH_MM * (axes - shape.rest_axes)[:, 0]
+    lids_y_mm = _move_lids(head, scene, float(angles_from_vector(gaze_sheet).pitch_rad), iris_x_mm, rng)
+
+    iris_rgb = head.iris_rgb * np.exp(scene.variety * rng.normal(-0.1, 0.25))
+    if rng.random() < 0.3 * scene.variety:
+        iris_rgb = np.outer(rng.uniform(0.75, 1.15, len(iris_rgb)), _IRIS_RGB[rng.integers(len(_IRIS_RGB))])
+    glints = np.c_[
+        unit(to_lens + rng.normal((0, -0.35, 0), (0.7, 0.45, 0.2), (_MAX_GLINTS, 3))),
+        np.exp(rng.uniform(np.log(0.07), np.log(0.7), _MAX_GLINTS)),
+        rng.uniform(0.1, 1, _MAX_GLINTS) * (rng.random(_MAX_GLINTS) < 0.45),
+    ]
+    glints[:, 4] *= np.minimum(255, 30 / glints[:, 3] ** 1.3)
+    return Eyes(
+        own=bool(scene.own_eyes),
+        corners_x_mm=head.corners_x_mm,
+        rest_lids_y_mm=head.lids_y_mm,
+        lids_y_mm=head.lids_y_mm if scene.own_eyes else lids_y_mm,
+        rest_iris_mm=head.iris_mm,
+        globes_mm=shape.globes_mm if scene.own_eyes else globes_mm,
+        axes=axes,
+        iris_radius_mm=float(head.iris_mm[:, 2].mean() * shape.eye_scale * (1 + scene.variety * rng.normal(0, 0.035))),
+        limbus_blur_mm=rng.uniform(0.25, 0.7),
+        pupil_share=rng.uniform(0.22, 0.58),
+        iris_rgb=iris_rgb,
+        iris_streaks=1 + rng.normal(0, rng.uniform(0.03, 0.16), 40),
+        sclera_rgb=head.sclera_rgb * np.exp(scene.variety * rng.normal(-0.03, 0.13)),
+        lid_rgb=head.lid_rgb * rng.uniform(0.9, 1.12),
+        lid_slack_mm=rng.uniform(1.5, 4.5),
+        lid_shadow=rng.uniform(0.25, 0.7),
+        lid_shadow_mm=rng.uniform(0.6, 2.4),
+        corner_shadow=rng.uniform(0.0, 0.4),
+        margin_mm=rng.uniform(0.5, 1.8),
+        glints=glints,
+    )
+
+
+def _turned(vector: np.ndarray, sight: np.ndarray) -> np.ndarray:
+    """The vector after the shortest rotation from straight ahead to `sight` (Listing's law)."""
+    ahead = np.array([0, 0, -1.0])
+    both = ahead + sight
+    return vector - both * (both @ vector) / (1 + ahead @ sight) + 2 * (ahead @ vector) * sight
+
+
+def _move_lids(
+    head: Head, scene: Scene, pitch_rad: float, iris_x_mm: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The upper lid keeps pace with the iris, most closely on the way down; the lower goes less than half as far."""
+    drop_mm = -LIMBUS_DEPTH_MM * np.sin(pitch_rad)
+    down_gain, up_gain, lower_gain = rng.uniform((0.8, 0.6, 0.25), (1.2, 1.0, 0.6))
+    droop_mm, squint_mm = scene.variety * rng.normal((0.25, 0), (0.6, 0.4))
+    upper_arch, lower_arch = _ARCH ** rng.uniform(0.6, 1.0), _ARCH ** rng.uniform(0.7, 1.1)
+    lids = head.lids_y_mm.copy()
+    for (upper, lower), corners, rest_x, x, closed in zip(
+        lids, head.corners_x_mm, head.iris_mm[:, 0], iris_x_mm, scene.closed, strict=True
+    ):
+        columns = corners[0] + _ACROSS * (corners[1] - corners[0])
+        least = np.minimum(0.38 * (lower - upper), 3.5 * _ARCH)
+        # The cornea lifts the lids where it passes under them.
+        lift = (
+            rng.uniform(0.1, 0.6)
+            * _ARCH
+            * (np.exp(-(((columns - x) / 6) ** 2)) - np.exp(-(((columns - rest_x) / 6) ** 2)))
+        )
+        ripple = scene.variety * rng.normal(0, 0.2, (2, 1)) * np.sin(2 * np.pi * _ACROSS)
+        upper += upper_arch * (drop_mm * (down_gain if drop_mm > 0 else up_gain) + droop_mm) - lift + ripple[0]
+        lower += lower_arch * (drop_mm * lower_gain - squint_mm) + 0.5 * lift + 0.6 * ripple[1]
+        np.minimum(upper, lower - least, out=upper)
+        opening = lower - upper
+        upper += 0.85 * closed * opening
+        lower -= 0.15 * closed * opening
+    return lids

@@ -1,0 +1,85 @@
+"""Bends a head's mesh into another plausible face, and seats the eyeballs in it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gazeline.synthesis.head import GRID_MM, GRID_X_MM, GRID_Y_MM, Head
+
+# The adult eye: a 12 mm globe with a cornea of radius 7.8 mm set into it.
+APEX_MM = 13.2
+LIMBUS_DEPTH_MM = 10.45
+OUTWARD = np.array([-1.0, 1.0])
+
+
+class Shape(NamedTuple):
+    vertices_mm: np.ndarray  # (rows, columns, 3)
+    globes_mm: np.ndarray  # (2, 3) eyeball centres
+    rest_axes: np.ndarray  # (2, 3) optical axes while the eyes look at the portrait's lens
+    eye_scale: float
+
+
+def bump(x_mm: float, y_mm: float, width_mm: float, height_mm: float) -> np.ndarray:
+    """A Gaussian over the grid."""
+    return np.outer(
+        np.exp(-0.5 * ((GRID_Y_MM - y_mm) / height_mm) ** 2), np.exp(-0.5 * ((GRID_X_MM - x_mm) / width_mm) ** 2)
+    )
+
+
+def on_grid(values: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
+    """Interpolate (rows, columns, 3) values at (N, 2) points of the sheet."""
+    column = np.interp(points_mm[:, 0], GRID_X_MM, np.arange(len(GRID_X_MM)) * (1 - 1e-9))
+    row = np.interp(points_mm[:, 1], GRID_Y_MM, np.arange(len(GRID_Y_MM)) * (1 - 1e-9))
+    i, j = row.astype(int), column.astype(int)
+    down, right = (row - i)[:, None], (column - j)[:, None]
+    top, bottom = (values[k, j] * (1 - right) + values[k, j + 1] * right for k in (i, i + 1))
+    return top * (1 - down) + bottom * down
+
+
+def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_deg: float) -> Shape:
+    def vary(spread: float) -> float:
+        return variety * spread * float(rng.normal())
+
+    x, y, z = GRID_MM[..., 0].copy(), GRID_MM[..., 1].copy(), head.depth_mm * (0.97 + vary(0.09))
+    eye_scale, slant, spacing, squash = 1 + vary(0.04), vary(0.05), vary(1.0), vary(0.06)
+    brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), vary(0.35), vary(0.35)
+    # The brow and the outer corner follow the eye a little.
+    brow_y -= eye_pitch_deg * rng.uniform(0, 0.05)
+    outer_y -= eye_pitch_deg * rng.uniform(0.01, 0.04)
+    for (eye_x, eye_y), side in zip(head.eyes_mm, OUTWARD, strict=True):
+        dx, dy = GRID_MM[..., 0] - eye_x, GRID_MM[..., 1] - eye_y
+        near, brow = bump(eye_x, eye_y, 20, 16), bump(eye_x, eye_y - 22, 18, 7)
+        x += near * ((eye_scale - 1) * dx + side * spacing)
+        y += near * ((eye_scale - 1 + squash) * dy + side * slant * dx + vary(0.4)) + (brow_y + vary(0.5)) * brow
+        y += inner_y * bump(eye_x - 14 * side, eye_y, 5, 7) + outer_y * bump(eye_x + 14 * side, eye_y, 5, 7)
+        z += brow_z * brow
+    nose = bump(0, 35, 13, 16)
+    y += vary(2.2) * nose
+    z += vary(3.0) * nose + (variety + vary(3.0)) * bump(0, 4, 8, 16) + vary(3.0) * bump(0, 30, 60, 14)
+    stretch_x, stretch_y = 1 + vary(0.03), 1 + vary(0.04)
+    vertices = np.stack([x * stretch_x, y * stretch_y, z], -1)
+
+    # The optical axis points about 4° outward of the line of sight (angle kappa).
+    kappa = np.radians(4 + vary(1.2))
+    rest_axes = np.c_[OUTWARD * np.sin(kappa), np.zeros(2), np.full(2, -np.cos(kappa))]
+    irises = on_grid(vertices, head.iris_mm[:, :2])
+    irises[:, 2] = APEX_MM - LIMBUS_DEPTH_MM - (6.5 + vary(1.1))
+    globes = irises - LIMBUS_DEPTH_MM * rest_axes
+    inner_slope, outer_slope = 0.35 + vary(0.15), 1.2 + vary(0.2)
+    for globe, side in zip(globes, OUTWARD, strict=True):
+        _drape_lids(vertices, globe, side, inner_slope, outer_slope)
+    return Shape(vertices, globes, rest_axes, eye_scale)
+
+
+_EYE_ROWS = slice(*np.searchsorted(GRID_Y_MM, [-20, 20]))
+
+
+def _drape_lids(vertices: np.ndarray, globe: np.ndarray, side: float, inner_slope: float, outer_slope: float) -> None:
+    """The landmarks are too coarse for the lids: lay them on a shell around the globe."""
+    band = vertices[_EYE_ROWS]
+    dx, dy = side * (band[..., 0] - globe[0]), band[..., 1] - globe[1]
+    radius = np.hypot(dx, dy) + 1e-6
+    slope = 0.7 + (dx / radius) ** 2 * (np.where(dx > 0, outer_slope, inner_slope) - 0.7)
+    shell = globe[2] - np.sqrt(APEX_MM**2 - np.minimum(radius, 9) ** 2) + slope * np.maximum(radius - 9, 0)
+    weight = np.clip((1.75 - np.hypot(dx / 12, dy / 8)) / 0.85, 0, 1)
+    band[..., 2] += weight * weight * (3 - 2 * weight) * (shell - band[..., 2])
