@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from gazeline.models.ares import AresBody
-from gazeline.models.attention import set_fused
+from gazeline.models.attention import set_form
 from gazeline.models.cadse import CadseBody
 from gazeline.models.projections import is_autocast
 from gazeline.models.registry import model_spec
@@ -41,7 +41,7 @@ class GazeNetwork(nn.Module):
         )
         with torch.no_grad():
             for parameter in self.outputs.parameters():
-                parameter *= 0.1
+                parameter.mul_(0.1)
 
     def forward(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
         """What the losses need: pitch and yaw in radians, the log of the error's scale in radians, and logits."""
@@ -97,7 +97,7 @@ def count_cost(spec: ModelSpec) -> dict[str, int]:
     """`parameters`, and the `multiply_adds` of one face's convolutions and matrix products, attention's included."""
     with torch.device("meta"):
         network = GazeNetwork(spec).eval()
-    set_fused(network, False)
+    set_form(network, "textbook")
     with FlopCounterMode(display=False) as counter:
         network(network.blank_crops(1))
     parameters = sum(parameter.numel() for parameter in network.parameters())

@@ -1,6 +1,6 @@
-"""CADSE's large strided convolution and deconvolution, each as one matrix product over patches.
+"""CADSE's large strided convolution and deconvolution: torch's own layers, or one matrix product over patches.
 
-Both hold the weights of the torch layer that they extend, and equal it. With `as_matmul` off they call it.
+The results are equal. `as_matmul` chooses; left at None, the product runs on CUDA and torch's layers elsewhere.
 """
 
 import torch
@@ -12,6 +12,10 @@ def is_autocast(tensor: Tensor) -> bool:
     return not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
 
 
+def _takes_matmul(choice: bool | None, tensor: Tensor) -> bool:
+    return tensor.is_cuda if choice is None else choice
+
+
 def _margins(size: int, kernel: int, stride: int) -> tuple[int, int]:
     """Pixels before and after, so that ceil(size / stride) windows cover the map evenly."""
     total = (-(-size // stride) - 1) * stride + kernel - size
@@ -21,7 +25,7 @@ def _margins(size: int, kernel: int, stride: int) -> tuple[int, int]:
 class PatchConv(nn.Conv2d):
     """Maps (N, C, H, W) to one token for each `stride` × `stride` cell."""
 
-    as_matmul = True
+    as_matmul: bool | None = None
 
     def forward(self, features: Tensor) -> Tensor:
         kernel, stride = self.kernel_size[0], self.stride[0]
@@ -30,7 +34,7 @@ class PatchConv(nn.Conv2d):
             # Layer norm returns float32: narrow it before the copies, not after.
             features = features.to(torch.get_autocast_dtype(features.device.type))
         padded = functional.pad(features, (*_margins(width, kernel, stride), *_margins(height, kernel, stride)))
-        if not self.as_matmul:
+        if not _takes_matmul(self.as_matmul, features):
             return super().forward(padded)
         patches = padded.permute(0, 2, 3, 1).unfold(1, kernel, stride).unfold(2, kernel, stride)
         weight = self.weight.permute(0, 2, 3, 1).flatten(1)
@@ -40,7 +44,7 @@ class PatchConv(nn.Conv2d):
 class PatchDeconv(nn.Module):
     """Spreads each token over the window that `PatchConv` would read it from, adding where windows overlap."""
 
-    as_matmul = True
+    as_matmul: bool | None = None
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
         super().__init__()
@@ -49,7 +53,7 @@ class PatchDeconv(nn.Module):
 
     def forward(self, tokens: Tensor, size_hw: tuple[int, int]) -> Tensor:
         top, left = (_margins(size, self.kernel, self.stride)[0] for size in size_hw)
-        spread = self._spread(tokens) if self.as_matmul else self.layer(tokens)
+        spread = self._spread(tokens) if _takes_matmul(self.as_matmul, tokens) else self.layer(tokens)
         return spread[:, :, top : top + size_hw[0], left : left + size_hw[1]]
 
     def _spread(self, tokens: Tensor) -> Tensor:

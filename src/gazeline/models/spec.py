@@ -133,7 +133,7 @@ class ModelSpec:
         return person_digest(dataset, subject) in self.seen
 
     def to_dict(self) -> dict[str, Any]:
-        content = {"format_version": FORMAT_VERSION} | asdict(self)
+        content: dict[str, Any] = {"format_version": FORMAT_VERSION} | asdict(self)
         content["architecture"]["family"] = self.architecture.family
         return content
 

@@ -162,7 +162,7 @@ def _parse_override(override: str) -> dict[str, Any]:
     key, equals, text = override.partition("=")
     if not equals:
         raise UsageError(f"'{override}': an override is key=value")
-    value = _parse_yaml(text, override) if text.lstrip().startswith(("[", "{")) else text
+    value: Any = _parse_yaml(text, override) if text.lstrip().startswith(("[", "{")) else text
     for part in reversed(key.strip().split(".")):
         value = {part: value}
     return value
