@@ -24,9 +24,9 @@ def test_a_person_cannot_have_two_roles(roles):
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
-@given(groups, st.integers(2, 4), st.integers(0, 9))
-def test_everyone_is_tested_once_and_has_one_role_in_each_fold(people, count, seed):
-    for folds in (k_folds(people, count, seed), leave_one_out(people, seed)):
+@given(groups, st.integers(2, 4))
+def test_everyone_is_tested_once_and_has_one_role_in_each_fold(people, count):
+    for folds in (k_folds(people, count), leave_one_out(people)):
         assert sorted(person for fold in folds for person in fold.test) == sorted(people)
         assert max(len(fold.test) for fold in folds) - min(len(fold.test) for fold in folds) <= 1
         for fold in folds:
@@ -34,10 +34,9 @@ def test_everyone_is_tested_once_and_has_one_role_in_each_fold(people, count, se
             assert fold.train and fold.validation
 
 
-def test_folds_depend_on_the_seed_but_not_on_the_order_of_the_samples():
+def test_folds_do_not_depend_on_the_order_of_the_samples():
     people = [f"p{number}" for number in range(20)]
     assert k_folds(people, 4) == k_folds(people[::-1] * 2, 4)
-    assert k_folds(people, 4) != k_folds(people, 4, seed=1)
 
 
 def test_a_tenth_of_the_training_people_validate():

@@ -49,17 +49,17 @@ def hold_out(people: Iterable[str], test: People = (), seed: int = 0, share: flo
     return Fold(_in_order(others[count:]), _in_order(others[:count]), _in_order(test))
 
 
-def leave_one_out(people: Iterable[str], seed: int = 0) -> list[Fold]:
+def leave_one_out(people: Iterable[str]) -> list[Fold]:
     everyone = _in_order(people)
-    return [hold_out(everyone, (person,), seed) for person in everyone]
+    return [hold_out(everyone, (person,)) for person in everyone]
 
 
-def k_folds(people: Iterable[str], count: int, seed: int = 0) -> list[Fold]:
+def k_folds(people: Iterable[str], count: int) -> list[Fold]:
     """Every person is tested once, in one of `count` folds whose sizes differ by at most one."""
-    everyone = _shuffled(people, str(seed))
+    everyone = _shuffled(people, "folds")
     if not 2 <= count <= len(everyone):
         raise UsageError(f"cannot make {count} folds of {len(everyone)} people: choose from 2 to their number")
-    return [hold_out(everyone, _in_order(everyone[start::count]), seed) for start in range(count)]
+    return [hold_out(everyone, _in_order(everyone[start::count])) for start in range(count)]
 
 
 def rows_of(columns: Columns, people: Iterable[str]) -> np.ndarray:
@@ -72,13 +72,13 @@ def _labelled(columns: Columns) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Protocol:
-    """`keep` says which samples count; `split` gets their columns, the number of folds and a seed.
+    """`keep` says which samples count; `split` gets their columns and the number of folds asked for.
 
     `datasets` are the data sets that it is defined on; none means any.
     """
 
     summary: str
-    split: Callable[[Columns, int, int], list[Fold]]
+    split: Callable[[Columns, int], list[Fold]]
     keep: Callable[[Columns], np.ndarray] = _labelled
     datasets: tuple[str, ...] = ()
 
@@ -99,7 +99,8 @@ class Split:
         return tuple(person for fold in self.folds for person in fold.test)
 
 
-def split_data(data: PreparedData, protocol: str, fold_count: int | None = None, seed: int = 0) -> Split:
+def split_data(data: PreparedData, protocol: str, fold_count: int | None = None) -> Split:
+    """The folds follow from the data alone, so that runs with any recipe or seed can be compared person by person."""
     chosen = find_protocol(protocol)
     if fold_count is not None and protocol != "k-fold":
         raise UsageError(f"the protocol {protocol} fixes its own folds; only k-fold takes a number of them")
@@ -112,10 +113,31 @@ def split_data(data: PreparedData, protocol: str, fold_count: int | None = None,
         if not kept.any():
             raise GazelineError(f"no sample belongs to the protocol {protocol} ({chosen.summary})")
         counted = {name: values[kept] for name, values in data.columns.items()}
-        folds = chosen.split(counted, DEFAULT_FOLD_COUNT if fold_count is None else fold_count, seed)
+        folds = chosen.split(counted, DEFAULT_FOLD_COUNT if fold_count is None else fold_count)
     except GazelineError as error:
         raise type(error)(f"{data.folder}: {error}") from error
     return Split(tuple(folds), data.columns["subject"], kept)
+
+
+def rows_to_test(data: PreparedData, protocol: str | None) -> np.ndarray:
+    """The samples that any fold of the protocol tests; without one, all that have labels."""
+    rows = np.flatnonzero(data.labelled)
+    if protocol is not None:
+        split = split_data(data, protocol)
+        rows = split.rows(split.test_people)
+    if not len(rows):
+        raise GazelineError(
+            f"{data.folder}: no sample {f'is tested by {protocol}' if protocol else 'has a gaze label'}"
+        )
+    return rows
+
+
+def usual_protocol(data: PreparedData) -> str:
+    """The data set's own protocol, or k-fold if it has none."""
+    own = [name for name, protocol in PROTOCOLS.items() if data.dataset in protocol.datasets]
+    if len(own) > 1:
+        raise UsageError(f"{data.folder}: {data.dataset} has several protocols; choose one of {', '.join(own)}")
+    return own[0] if own else "k-fold"
 
 
 def find_protocol(name: str) -> Protocol:
@@ -134,22 +156,22 @@ def _in_splits(columns: Columns, splits: Sequence[str]) -> np.ndarray:
     return np.isin(np.strings.lower(_text(columns, "split")), splits)
 
 
-def _split_leave_one_out(columns: Columns, count: int, seed: int) -> list[Fold]:
-    return leave_one_out(_people(columns), seed)
+def _split_leave_one_out(columns: Columns, count: int) -> list[Fold]:
+    return leave_one_out(_people(columns))
 
 
-def _split_as_marked(columns: Columns, count: int, seed: int) -> list[Fold]:
+def _split_as_marked(columns: Columns, count: int) -> list[Fold]:
     train, test = _people(columns, *_TRAIN), _people(columns, *_TEST)
     fold = Fold(train, _people(columns, *_VALIDATION), test)
-    return [fold if fold.validation else hold_out(train, test, seed)]
+    return [fold if fold.validation else hold_out(train, test)]
 
 
-def _split_eyediap(columns: Columns, count: int, seed: int) -> list[Fold]:
+def _split_eyediap(columns: Columns, count: int) -> list[Fold]:
     groups = [_numbered(columns, numbers) for numbers in _EYEDIAP_FOLDS]
-    return [hold_out(sum(groups, ()), test, seed) for test in groups]
+    return [hold_out(sum(groups, ()), test) for test in groups]
 
 
-def _split_rt_gene(columns: Columns, count: int, seed: int) -> list[Fold]:
+def _split_rt_gene(columns: Columns, count: int) -> list[Fold]:
     groups = [_numbered(columns, numbers) for numbers in _RT_GENE_FOLDS]
     everyone, validation = set(sum(groups, ())), _numbered(columns, _RT_GENE_VALIDATION)
     return [Fold(_in_order(everyone - set(test)), validation, test) for test in groups]
@@ -224,7 +246,7 @@ _MPII = ("mpiifacegaze", "mpiifacegaze-normalized")
 _gaze360 = partial(Protocol, split=_split_as_marked, datasets=("gaze360",))
 
 PROTOCOLS: dict[str, Protocol] = {
-    "k-fold": Protocol("folds of people", lambda columns, count, seed: k_folds(_people(columns), count, seed)),
+    "k-fold": Protocol("folds of people", lambda columns, count: k_folds(_people(columns), count)),
     "leave-one-out": Protocol("one person out in turn", _split_leave_one_out),
     "split": Protocol("the column split: train, val and test", _split_as_marked, _keep_marked),
     "mpiifacegaze": Protocol("one person out in turn", _split_leave_one_out, datasets=_MPII),

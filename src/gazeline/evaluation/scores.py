@@ -19,8 +19,8 @@ _FACES_AT_ONCE = 128
 class Predictions:
     """Several models' (models, N, 3) gaze on the same N rows of one data set. The first model is the baseline.
 
-    `architectures` holds each model's registered name, or None if it was changed. `trained_on` is the protocol of the
-    training set where that is another data set.
+    `architectures` holds the name under which a paper's figure may stand beside each model, or None. `trained_on` is
+    the training set's protocol where that is another data set. `cross_validated` says that training followed it too.
     """
 
     data: PreparedData
@@ -30,6 +30,7 @@ class Predictions:
     architectures: tuple[str | None, ...]
     protocol: str | None = None
     trained_on: str | None = None
+    cross_validated: bool = False
     notes: tuple[str, ...] = ()
 
     @property
@@ -82,7 +83,8 @@ def score(predictions: Predictions) -> Scores:
     labelled = data.labelled[predictions.rows]
     rows, errors = predictions.rows[labelled], predictions.error_deg[:, labelled]
     subjects, head_norm = data.columns["subject"][rows], data.head_norm[rows]
-    published = published_figures(predictions.protocol, predictions.trained_on, len(set(subjects.tolist())), len(rows))
+    protocol = predictions.protocol if predictions.cross_validated else None
+    published = published_figures(protocol, predictions.trained_on, len(set(subjects.tolist())), len(rows))
     scores = Scores(
         data.folder.resolve().name,
         predictions.protocol,

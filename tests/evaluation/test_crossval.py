@@ -1,0 +1,139 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from drawn_faces import TINY, drawn_store
+
+from gazeline.geometry.normalization import Normalization
+from gazeline.models.weights import read_spec
+
+pytestmark = pytest.mark.usefixtures("no_curves")
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiny.yaml").write_text("max_steps: 2\nepochs: null\nvalidate_every: 1000\n")
+    drawn_store("faces", people=6)
+
+
+@pytest.fixture
+def crossval(gazeline):
+    return lambda *more, to="out", on="faces": gazeline(
+        "crossval", "tiny.yaml", on, *TINY, "--folds", 2, "-o", to, *more
+    )
+
+
+def results(folder):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def other_data_set(folder, name, **settings):
+    manifest = drawn_store(folder, people=3, count=4, **settings).folder / "prepared.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"dataset": name}))
+    return manifest
+
+
+def test_each_sample_is_predicted_once_by_a_model_that_learnt_from_others(crossval, tmp_path):
+    outcome = crossval("max_steps=120")
+    assert outcome.status == 0
+    with (tmp_path / "out/predictions.csv").open() as file:
+        assert [int(row["row"]) for row in csv.DictReader(file)] == list(range(6 * 32))
+    # Guessing the centre scores 17°.
+    assert results("out")["models"][0]["mean_error_deg"] < 8
+    for number, fold in enumerate(json.loads((tmp_path / "out/crossval.json").read_text())["folds"], 1):
+        spec = read_spec(tmp_path / f"out/fold-{number:02d}")
+        assert {f"p{n}" for n in range(6) if not spec.has_seen("drawn", f"p{n}")} == set(fold["test"])
+
+
+def test_folds_run_as_separate_jobs_give_the_same_result_and_are_not_run_again(crossval, gazeline, tmp_path):
+    first = crossval("--fold", 2)
+    assert (first.status, (tmp_path / "out/report.html").exists()) == (0, False)
+    assert "fold 1 is not finished" in gazeline("evaluate", "out", "-o", "early").err
+    weights = tmp_path / "out/fold-02/model.safetensors"
+    stamp = weights.stat().st_mtime_ns
+
+    shutil.copytree("faces", "elsewhere/faces")
+    assert "Fold 2 of 2: finished earlier" in crossval("workers=0", on="elsewhere/faces").err
+    assert weights.stat().st_mtime_ns == stamp
+    crossval(to="whole")
+    assert results("out") == results("whole")
+
+
+def test_other_settings_or_data_never_mix_with_finished_folds(crossval, tmp_path):
+    crossval("--fold", 1)
+    record = (tmp_path / "out/crossval.json").read_bytes()
+    assert "differs in learning_rate" in crossval("learning_rate=0.1").err
+    drawn_store("more", people=6, count=33)
+    assert "differs in its data" in crossval(on="more").err
+    assert (tmp_path / "out/crossval.json").read_bytes() == record
+
+
+def test_a_start_that_has_seen_a_test_person_is_refused(crossval, gazeline):
+    crossval("--fold", 1)
+    outcome = gazeline("crossval", "tiny.yaml", "faces", "init=out/fold-01", "-o", "leaky")
+    assert outcome.status == 1
+    assert "has already seen the test subject" in outcome.err
+
+
+def test_training_on_one_set_and_testing_on_others(crossval, gazeline, tmp_path):
+    other_data_set("second", "second")
+    other_data_set("third", "third", splits=["train", "val", "test"])
+    assert crossval("--test-on", "second", "--test-on", "split=third").status == 0
+    assert [path.name for path in (tmp_path / "out").glob("fold-*")] == ["fold-01"]
+    assert all(read_spec("out/fold-01").has_seen("drawn", f"p{number}") for number in range(6))
+    assert (results("out/on-second")["samples"], results("out/on-third")["samples"]) == (12, 4)
+    assert "choose one with --data" in gazeline("evaluate", "out", "-o", "again").err
+    gazeline("evaluate", "out", "--data", "third", "-o", "again")
+    assert results("again") == results("out/on-third")
+
+
+def test_a_test_set_with_the_same_people_or_other_labels_is_refused_before_training(crossval, tmp_path):
+    drawn_store("again", people=2)
+    assert "subject 'p0' is also in faces" in crossval("--test-on", "again").err
+    other_data_set("affine", "second", normalization=Normalization("affine", 64))
+    assert "affine normalisation" in crossval("--test-on", "affine").err
+    manifest = other_data_set("worn", "second")
+    manifest.write_text(manifest.read_text().replace('"camera"', '"head"'))
+    assert "relative to the head" in crossval("--test-on", "worn").err
+    assert not (tmp_path / "out").exists()
+
+
+def test_listing_trains_nothing(crossval, tmp_path):
+    assert crossval("--list").out.count("  test: p") == 2
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_run_is_evaluated_only_on_people_it_has_not_seen(crossval, gazeline):
+    crossval()
+    gazeline("evaluate", "out/fold-01", "--data", "faces", "-o", "unseen")
+    whole = {person["subject"]: person["error_deg"] for person in results("out")["models"][0]["people"]}
+    people = results("unseen")["models"][0]["people"]
+    assert len(people) == 3
+    assert all(person["error_deg"] == pytest.approx(whole[person["subject"]], abs=1e-3) for person in people)
+
+    both = ("evaluate", "out/fold-01", "out/fold-02", "--data", "faces", "-o", "both")
+    assert "no test sample is unseen by every model" in gazeline(*both).err
+    assert "flatters" in gazeline(*both, "--include-seen").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (("--fold", 3), 2, "numbered 1 to 2"),
+        (("validation_people=p1",), 2, "the protocol chooses"),
+        (("--test-on", "splitt=faces"), 2, "unknown protocol 'splitt'"),
+        (("--test-on", "nowhere"), 1, "not a prepared folder"),
+    ],
+)
+def test_wrong_usage_gets_one_line(crossval, arguments, status, message):
+    outcome = crossval(*arguments)
+    assert (outcome.status, outcome.err.count("\n")) == (status, 1)
+    assert message in outcome.err
+
+
+def test_two_people_are_too_few(crossval):
+    drawn_store("pair", people=2)
+    assert "fold 1 of k-fold has nobody to train" in crossval(on="pair").err
