@@ -56,7 +56,7 @@ class Job:
 
     read: Callable[[], Iterable[Sample | Skip]]  # a functools.partial of a module-level function
     count: int  # samples expected, for the progress bar
-    inputs: Sequence[Path] = ()
+    inputs: Sequence[str | Path] = ()
 
 
 @dataclass(frozen=True)

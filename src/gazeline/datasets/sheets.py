@@ -5,14 +5,16 @@ import numpy as np
 
 from gazeline.datasets.store import PreparedData
 from gazeline.geometry.angles import angles_from_vector
+from gazeline.media.drawing import PALETTE, draw_arrow
 
 _TILE_PX = 176
+_ARROW_PX = 100
 _CAPTION_PX = 20
 _GRID_WH = (8, 5)
 _PANEL_PX = 360
 _MARGIN_PX = 56
 _BINS = 60
-_GAZE_RGB, _HEAD_RGB, _INK_RGB, _RULE_RGB = (0, 255, 90), (60, 160, 255), (30, 30, 30), (150, 150, 150)
+_INK_RGB, _RULE_RGB = (30, 30, 30), (150, 150, 150)
 
 
 def draw_contact_sheet(data: PreparedData) -> np.ndarray:
@@ -24,7 +26,7 @@ def draw_contact_sheet(data: PreparedData) -> np.ndarray:
     chosen = chosen[np.argsort(-data.columns["pitch_deg"][chosen])]
     rows = [chosen[start : start + across] for start in range(0, count, across)]
     sheet = np.full((_CAPTION_PX + len(rows) * (_TILE_PX + _CAPTION_PX), across * _TILE_PX, 3), 255, np.uint8)
-    legend = "Green: gaze. Blue: head. Captions: person, gaze pitch (up +) and yaw (image-left +) in degrees."
+    legend = "Yellow: gaze. Blue: head. Captions: person, gaze pitch (up +) and yaw (image-left +) in degrees."
     _write(sheet, legend, 4, 14)
     for row_number, row in enumerate(rows):
         top = _CAPTION_PX + row_number * (_TILE_PX + _CAPTION_PX)
@@ -46,16 +48,10 @@ def _tile(data: PreparedData, index: int) -> np.ndarray:
     face = cv2.resize(data.faces([index])[0], (_TILE_PX, _TILE_PX), interpolation=cv2.INTER_AREA)
     tile = cv2.cvtColor(face, cv2.COLOR_GRAY2RGB) if data.grey else face
     eyes = data.eyes_px[index] * _TILE_PX / data.normalization.size_px
-    _arrow(tile, eyes.mean(0) + np.array([0, _TILE_PX / 5]), data.head_norm[index], _HEAD_RGB)
+    draw_arrow(tile, eyes.mean(0) + np.array([0, _TILE_PX / 5]), data.head_norm[index], _ARROW_PX, PALETTE[1])
     for eye in eyes:
-        _arrow(tile, eye, data.gaze_norm[index], _GAZE_RGB)
+        draw_arrow(tile, eye, data.gaze_norm[index], _ARROW_PX, PALETTE[0])
     return tile
-
-
-def _arrow(image: np.ndarray, start_px: np.ndarray, direction: np.ndarray, rgb: tuple[int, int, int]) -> None:
-    if np.isfinite(direction).all():
-        start, end = np.rint([start_px, start_px + direction[:2] * _TILE_PX / 2]).astype(int).tolist()
-        cv2.arrowedLine(image, start, end, rgb, 1, cv2.LINE_AA, tipLength=0.25)
 
 
 def _heat_map(title: str, directions: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def _digest(job: Job, face_shape: tuple[int, ...]) -> str:
     stamps = []
     for path in job.inputs:
         with suppress(OSError, ValueError):
-            status = path.stat()
+            status = Path(path).stat()
             stamps.append((str(path), status.st_size, status.st_mtime_ns))
     # Pickle only spells the arguments out for hashing. Without its memo, equal values give equal bytes.
     pickler = pickle.Pickler(spelled := io.BytesIO(), protocol=4)
