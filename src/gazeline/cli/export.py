@@ -12,6 +12,7 @@ def export(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A run's folder, a .safetensors file or a name.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.onnx", help="For `predict --model`.")],
     data: Annotated[Path | None, typer.Option(help="A prepared folder, on which to check the file.")] = None,
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise on --data: faster, and a little less exact.")] = False,
     name: Annotated[str | None, typer.Option(help="The name stored in the file.")] = None,
     error_scale: Annotated[float | None, typer.Option(help="Multiply the learned error_deg by this.")] = None,
     weights: Annotated[
@@ -43,7 +44,7 @@ def export(
     spec = network.spec
     network.spec = replace(spec, name=name or spec.name, error_scale=error_scale or spec.error_scale)
 
-    drift = export_onnx(network, output, PreparedData(data) if data else None)
+    drift = export_onnx(network, output, PreparedData(data) if data else None, int8)
     if weights:
         save_model(beside, network.spec, network.state_dict(), half=True)
     size_mb = output.stat().st_size / 1e6

@@ -122,6 +122,7 @@ class ModelSpec:
     architecture: AresGaze | Cadse
     error_scale: float = 1.0
     seen: tuple[str, ...] = ()
+    gaze_frame: str = "camera"  # or "head", after training on labels that are relative to the head
 
     def __post_init__(self) -> None:
         if not self.error_scale > 0:
@@ -143,7 +144,8 @@ class ModelSpec:
         families: dict[str, AresGaze | Cadse] = {AresGaze.family: AresGaze(), Cadse.family: Cadse()}
         architecture = updated(families[settings.pop("family")], settings)
         crop = CropSpec.from_dict(content["crop"])
-        return cls(content["name"], crop, architecture, content["error_scale"], tuple(content["seen"]))
+        seen = tuple(content["seen"])
+        return cls(content["name"], crop, architecture, content["error_scale"], seen, content["gaze_frame"])
 
 
 def person_digest(dataset: str, subject: str) -> str:

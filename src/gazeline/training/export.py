@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from gazeline.datasets.store import PreparedData
-from gazeline.errors import GazelineError
+from gazeline.errors import GazelineError, UsageError
 from gazeline.files import atomic_path
 from gazeline.geometry.angles import angle_between_deg
 from gazeline.geometry.crops import CropSpec
@@ -22,10 +22,14 @@ from gazeline.models.attention import set_form
 from gazeline.models.network import GazeNetwork, count_cost
 from gazeline.models.projections import set_matmul
 from gazeline.models.spec import METADATA_KEY
+from gazeline.training.quantize import quantize
 
 MAX_DRIFT_DEG = 0.05
+MAX_INT8_MEAN_DRIFT_DEG = 1.0
 _OPSET = 18
 _CHECKED_SAMPLES = 256
+_CALIBRATION_SAMPLES = 512
+_BATCH_SIZE = 8
 
 Crops = dict[str, np.ndarray]
 
@@ -47,14 +51,29 @@ class _Graph(nn.Module):
         return tuple(self.network.predict(dict(zip(self.network.spec.crop.shapes, crops, strict=True))).values())
 
 
-def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | None = None) -> Drift:
-    """Write the file, unless it drifts by more than `MAX_DRIFT_DEG` on samples of `data`, or else on random crops."""
+def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | None = None, int8: bool = False) -> Drift:
+    """Write the file, unless it drifts too far from PyTorch on samples of `data`, or else on random crops.
+
+    `int8` quantises it on other samples of `data`.
+    """
+    if int8 and (data is None or len(data) < 2):
+        raise UsageError("--int8 needs --data, a prepared folder of faces like those that the model will see")
     network = copy.deepcopy(network).cpu().eval()
-    model = to_onnx(network)
-    crops = _sample_crops(network.spec.crop, data)
-    drift = measure_drift(network, model, crops)
+    model, crop = to_onnx(network), network.spec.crop
+    if data is None:
+        checked = [_random_crops(crop)]
+    else:
+        rows = np.random.default_rng(0).permutation(len(data))
+        count = min(_CHECKED_SAMPLES, (len(rows) + 1) // 2)
+        checked = _batches(data, rows[:count], crop)
+    drift = measure_drift(network, model, checked)
     if not drift.max_deg <= MAX_DRIFT_DEG:
         raise GazelineError(f"{path}: not written, since its gaze is {drift.max_deg:.3f}° from PyTorch's")
+    if int8 and data:
+        model = quantize(model, _batches(data, rows[count:][:_CALIBRATION_SAMPLES], crop))
+        drift = measure_drift(network, model, checked)
+        if not drift.mean_deg <= MAX_INT8_MEAN_DRIFT_DEG:
+            raise GazelineError(f"{path}: not written, since 8 bits move its gaze by {drift.mean_deg:.2f}° on average")
     with atomic_path(path) as partial:
         partial.write_bytes(model.SerializeToString())
     return drift
@@ -87,18 +106,19 @@ def to_onnx(network: GazeNetwork) -> onnx.ModelProto:
 
 
 @torch.no_grad()
-def measure_drift(network: GazeNetwork, model: onnx.ModelProto, crops: Crops) -> Drift:
+def measure_drift(network: GazeNetwork, model: onnx.ModelProto, batches: list[Crops]) -> Drift:
     session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
     angles_deg = []
-    for start in range(0, len(next(iter(crops.values()))), 8):
-        batch = {name: images[start : start + 8] for name, images in crops.items()}
+    for batch in batches:
         expected = network.predict({name: torch.from_numpy(images) for name, images in batch.items()})["gaze"]
         angles_deg += angle_between_deg(session.run(["gaze"], batch)[0], expected.numpy()).tolist()
     return Drift(float(np.mean(angles_deg)), float(np.max(angles_deg)))
 
 
-def _sample_crops(spec: CropSpec, data: PreparedData | None) -> Crops:
+def _random_crops(spec: CropSpec) -> Crops:
     random = np.random.default_rng(0)
-    if data is None:
-        return {name: random.integers(256, size=(3, *shape), dtype=np.uint8) for name, shape in spec.shapes.items()}
-    return data.crops(random.permutation(len(data))[:_CHECKED_SAMPLES], spec)
+    return {name: random.integers(256, size=(3, *shape), dtype=np.uint8) for name, shape in spec.shapes.items()}
+
+
+def _batches(data: PreparedData, rows: np.ndarray, spec: CropSpec) -> list[Crops]:
+    return [data.crops(rows[start : start + _BATCH_SIZE], spec) for start in range(0, len(rows), _BATCH_SIZE)]

@@ -94,6 +94,7 @@ def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples
         spec,
         crop=replace(spec.crop, normalization=shared_normalization([*train, *validation])),
         architecture=replace(spec.architecture, outputs=outputs),
+        gaze_frame=train[0].data.gaze_frame,
         seen=tuple(sorted({*spec.seen, *trainers, *validators})),
     )
     digest = hashlib.sha256()

@@ -67,9 +67,14 @@ def split_people(recipe: Recipe, stores: Sequence[PreparedData]) -> tuple[list[S
 
 
 def shared_normalization(parts: Sequence[Samples]) -> Normalization:
-    """The normalisation that the model will ask of new faces."""
+    """The normalisation that the model will ask of new faces. Refuses data whose labels mean different things."""
     first = parts[0].data
     for part in parts:
+        if part.data.gaze_frame != first.gaze_frame:
+            raise GazelineError(
+                f"{part.data.folder}: its gaze is in the {part.data.gaze_frame} frame, "
+                f"but {first.folder}'s is in the {first.gaze_frame} frame"
+            )
         other = part.data.normalization
         zoom = first.normalization.size_px / other.size_px
         if replace(other, size_px=first.normalization.size_px, focal_px=other.focal_px * zoom) != first.normalization:
