@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -19,14 +19,16 @@ VIDEO_SUFFIXES = frozenset(
     ".mp4 .m4v .mov .mkv .webm .avi .wmv .asf .flv .mpg .mpeg .mts .m2ts .ts .mxf .3gp .ogv .dv .vob .gif .y4m "  # noqa: SIM905
     ".h264 .h265 .hevc .mjpeg".split()
 )
+OVERLAYS_MARK = ".gazeline-overlays"
 _CAMERA = re.compile(r"camera:([0-9]{1,3})")
 
 
 @dataclass(frozen=True)
 class Input:
-    """`source` is the path as the user reaches it. `relative` is its place below the folder that was searched."""
+    """`source` names it in tables, `path` opens it, and `relative` is its place below the folder that was searched."""
 
     source: str
+    path: str
     kind: Literal["photo", "video", "camera"]
     relative: Path
 
@@ -34,13 +36,30 @@ class Input:
     def named(cls, source: str | Path) -> Self:
         """A camera or one file. FFmpeg, which reads almost anything, gets whatever is not named like a photo."""
         if _CAMERA.fullmatch(str(source)):
-            return cls(str(source), "camera", Path(str(source).replace(":", "")))
+            return cls(str(source), str(source), "camera", Path(str(source).replace(":", "")))
         path = Path(source)
-        return cls(str(source), "photo" if path.suffix.lower() in PHOTO_SUFFIXES else "video", Path(path.name))
+        return cls(
+            str(source), str(source), "photo" if path.suffix.lower() in PHOTO_SUFFIXES else "video", Path(path.name)
+        )
+
+    def size_bytes(self) -> int:
+        """0 if unknown; the reader will say why."""
+        try:
+            return Path(self.path).stat().st_size
+        except OSError:
+            return 0
+
+    def count_frames(self) -> int:
+        """What to expect, for progress bars; 0 if unknown."""
+        if self.kind != "video":
+            return int(self.kind == "photo")
+        from gazeline.media.videos import count_frames
+
+        return count_frames(self.path)
 
 
 def find_inputs(names: Iterable[str | Path], on_error: Callable[[GazelineError], None] | None = None) -> list[Input]:
-    """Expand folders to any depth, in name order, leaving out hidden files and what is neither photo nor video.
+    """Expand folders to any depth, in name order, to their photos and videos. Hidden files and overlays are left out.
 
     A missing path, or a folder that is empty or unreadable, raises, or goes to `on_error` while the search goes on.
     """
@@ -54,8 +73,7 @@ def find_inputs(names: Iterable[str | Path], on_error: Callable[[GazelineError],
     for name in names:
         if name and Path(name).is_dir():
             inputs = [
-                Input(str(path), Input.named(path).kind, path.relative_to(name))
-                for path in _walk(Path(name), set(), fail)
+                replace(Input.named(path), relative=path.relative_to(name)) for path in _walk(Path(name), set(), fail)
             ]
             if not inputs:
                 fail(f"{name}: no photos or videos in this folder")
@@ -110,6 +128,7 @@ def _walk(folder: Path, seen: set[Path], fail: Callable[[str], None]) -> Iterato
     for entry in entries:
         path = folder / entry.name
         if path.is_dir():
-            yield from _walk(path, seen, fail)
+            if not (path / OVERLAYS_MARK).exists():
+                yield from _walk(path, seen, fail)
         elif (suffix := path.suffix.lower()) in PHOTO_SUFFIXES or suffix in VIDEO_SUFFIXES:
             yield path

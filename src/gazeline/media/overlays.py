@@ -1,0 +1,137 @@
+"""Saving pictures as a photo, or as a video that keeps its input's timing and sound."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from gazeline.errors import GazelineError
+from gazeline.media.inputs import Input
+
+if TYPE_CHECKING:
+    from av import VideoStream
+    from av.container import InputContainer, OutputContainer
+
+WritePicture = Callable[[np.ndarray, float | None], None]
+
+_PHOTO_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP", ".bmp": "BMP"}
+_VIDEO_FORMATS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+_H264 = "libx264", {"preset": "superfast", "crf": "21", "bf": "0"}
+_VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"}
+# Whole for milliseconds and for every usual frame rate, 23.976 and 29.97 included.
+_TICK_S = Fraction(1, 120_000)
+_BT709 = 1
+
+
+def overlay_suffixes(item: Input) -> list[str]:
+    """What an input's overlay can be saved as; the first is the default."""
+    return list(_PHOTO_FORMATS if item.kind == "photo" else _VIDEO_FORMATS)
+
+
+@contextmanager
+def open_overlay(path: Path, suffix: str, item: Input) -> Iterator[WritePicture]:
+    """Yield `write(image_rgb, time_s)`, in the format that `suffix` names. The file appears with the first picture."""
+    if item.kind == "photo":
+        from PIL import Image
+
+        try:
+            yield lambda image, _: Image.fromarray(image).save(
+                path, _PHOTO_FORMATS[suffix.lower()], quality=92, compress_level=1
+            )
+        except ValueError as error:
+            raise GazelineError(f"{item.source}: its overlay cannot be saved as {suffix} ({error})") from error
+        return
+
+    import av
+
+    try:
+        with ExitStack() as stack:
+            yield _VideoWriter(path, _VIDEO_FORMATS[suffix.lower()], item, stack).write
+    except OSError:
+        raise
+    except av.FFmpegError as error:
+        raise GazelineError(f"{item.source}: its overlay cannot be saved as {suffix} ({error.strerror})") from error
+
+
+class _VideoWriter:
+    def __init__(self, path: Path, container_format: str, item: Input, stack: ExitStack) -> None:
+        self._path, self._format, self._item, self._stack = path, container_format, item, stack
+        self._stream: VideoStream | None = None
+        self._copy_sound: Callable[[float], None] = lambda until_s: None
+        self._zero_s, self._last_ticks, self._frame_ticks = 0.0, -(2**62), 0
+
+    def write(self, image_rgb: np.ndarray, time_s: float | None) -> None:
+        import av
+
+        assert time_s is not None
+        height, width = image_rgb.shape[:2]
+        if height % 2 or width % 2:
+            # Players want 4:2:0, which needs even sides.
+            image_rgb = cv2.copyMakeBorder(image_rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+        self._stream = self._stream or self._start(image_rgb, time_s)
+        picture = av.VideoFrame.from_numpy_buffer(image_rgb, "rgb24").reformat(
+            format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG", threads=1
+        )
+        self._last_ticks = max(round((time_s - self._zero_s) / _TICK_S), self._last_ticks + 1)
+        picture.pts, picture.time_base, picture.duration = self._last_ticks, _TICK_S, self._frame_ticks
+        self._copy_sound(time_s)
+        self._output.mux(self._stream.encode(picture))
+
+    def _start(self, first_rgb: np.ndarray, time_s: float) -> "VideoStream":
+        import av
+
+        from gazeline.media.videos import open_video
+
+        source, rate = None, Fraction(30)
+        if self._item.kind == "video":
+            source, video = self._stack.enter_context(open_video(self._item.path))
+            rate = video.guessed_rate or rate
+        else:
+            self._zero_s = time_s
+        self._frame_ticks = round(1 / (rate * _TICK_S))
+        # Sound often starts just before zero, and Matroska would delay the pictures to make room for it.
+        timing = {"avoid_negative_ts": "disabled"}
+        self._output = self._stack.enter_context(av.open(f"file:{self._path}", "w", self._format, timing))
+        codec, options = _VP9 if self._format == "webm" else _H264
+        stream = self._output.add_stream(codec, rate, options)
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width = first_rgb.shape[:2]
+        stream.time_base = stream.codec_context.time_base = _TICK_S
+        stream.pix_fmt, stream.codec_context.colorspace, stream.thread_type = "yuv420p", _BT709, "AUTO"
+        if source and source.streams.audio:
+            # A container that cannot hold this kind of sound gets the pictures alone.
+            with suppress(ValueError):
+                self._copy_sound = _sound_copier(source, self._output)
+        self._stack.callback(self._finish, stream)
+        return stream
+
+    def _finish(self, stream: "VideoStream") -> None:
+        self._output.mux(stream.encode(None))
+        self._copy_sound(np.inf)
+
+
+def _sound_copier(source: "InputContainer", output: "OutputContainer") -> Callable[[float], None]:
+    """Returns `copy(until_s)`, which keeps the sound in step with the pictures so that neither piles up in memory."""
+    import av
+
+    sound = source.streams.audio[0]
+    copied = output.add_stream_from_template(sound)
+    packets = source.demux(sound)
+    last_dts = -(2**62)
+
+    def copy(until_s: float) -> None:
+        nonlocal last_dts
+        while last_dts * float(sound.time_base or 0) < until_s:
+            try:
+                packet = next(packets)
+            except (StopIteration, av.FFmpegError):
+                return
+            if packet.dts is not None and packet.dts > last_dts:
+                last_dts, packet.stream = packet.dts, copied
+                output.mux(packet)
+
+    return copy

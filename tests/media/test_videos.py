@@ -1,0 +1,134 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from gazeline.errors import GazelineError
+from gazeline.media.inputs import Input, read_frames
+from gazeline.media.overlays import open_overlay
+from gazeline.media.videos import DamagedVideoError
+from media.clips import corners, cut_short, noise, quadrants, write_video
+
+UPRIGHT = quadrants()
+UNEVEN_MS = [0, 33, 200, 233]
+
+
+def assert_upright(frame):
+    """In RGB, and in the planes read as their flags say."""
+    assert frame.rgb.shape == UPRIGHT.shape
+    assert np.abs(corners(frame.rgb) - corners(UPRIGHT)).max() <= 6
+    y, u, v = (corners(plane) for plane in frame.planes)
+    weights = (0.2126, 0.7152, 0.0722) if frame.bt709 else (0.299, 0.587, 0.114)
+    np.testing.assert_allclose(y if frame.full_range else (y - 16) * 255 / 219, corners(UPRIGHT) @ weights, atol=4)
+    assert (u.argmax(), v.argmax()) == (2, 0)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize("hflip", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_the_rotation_tag_is_applied_once(tmp_path, suffix, turns, hflip):
+    stored = np.ascontiguousarray(np.rot90(UPRIGHT[:, ::-1] if hflip else UPRIGHT, -turns))
+    frames = list(read_frames(write_video(tmp_path / f"a.{suffix}", [stored] * 2, rotation=90 * turns, hflip=hflip)))
+    assert len(frames) == 2
+    for frame in frames:
+        assert_upright(frame)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt", "tags"),
+    [
+        ("hd.mp4", "libx264", "yuv420p", {"colorspace": "ITU709", "color_range": "MPEG"}),
+        ("full.mp4", "libx264", "yuv420p", {"colorspace": "ITU709", "color_range": "JPEG"}),
+        ("10 bits.MOV", "libx264", "yuv420p10le", {"colorspace": "ITU709", "color_range": "MPEG"}),
+        ("é:顔 %d.mkv", "libx264", "yuv444p", {}),
+        ("webcam.avi", "mjpeg", "yuvj422p", {}),
+        ("screen.mkv", "ffv1", "bgr0", {}),
+        ("browser.webm", "libvpx-vp9", "yuv420p", {}),
+        ("camcorder.ts", "libx264", "yuv420p", {}),
+        ("bare.h264", "libx264", "yuv420p", {}),
+    ],
+)
+def test_pixel_formats_and_containers(tmp_path, name, codec, pix_fmt, tags):
+    frames = list(read_frames(write_video(tmp_path / name, [UPRIGHT] * 12, codec=codec, pix_fmt=pix_fmt, **tags)))
+    np.testing.assert_allclose(np.diff([frame.time_s for frame in frames]), [0.04] * 11)
+    assert_upright(frames[-1])
+
+
+def test_pixels_are_made_square(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [quadrants(48, 64)], pixel_aspect=Fraction(2))
+    assert_upright(next(read_frames(path)))
+
+
+def test_ordinary_video_is_not_copied(tmp_path):
+    frame = next(read_frames(write_video(tmp_path / "a.mp4", [UPRIGHT])))
+    assert not any(plane.flags.owndata for plane in frame.planes)
+    assert not frame.full_range
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_uneven_times_come_out_as_they_are(tmp_path, suffix):
+    frames = read_frames(write_video(tmp_path / f"a.{suffix}", [UPRIGHT] * 4, UNEVEN_MS))
+    assert [frame.time_s for frame in frames] == [0, 0.033, 0.2, 0.233]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_120_fps_with_b_frames_loses_nothing(tmp_path, threads):
+    images = [np.full((32, 32, 3), 4 * level, np.uint8) for level in range(60)]
+    path = write_video(
+        tmp_path / "a.mp4", images, rate=120, options={"x264-params": "bframes=3:b-adapt=0:scenecut=0:qp=5"}
+    )
+    with av.open(path) as container:
+        assert av.video.frame.PictureType.B in {picture.pict_type for picture in container.decode()}
+    frames = list(read_frames(path, threads))
+    assert [frame.index for frame in frames] == list(range(60))
+    np.testing.assert_allclose([frame.time_s for frame in frames], np.arange(60) / 120)
+    np.testing.assert_allclose([frame.rgb.mean() for frame in frames], 4 * np.arange(60), atol=2)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+def test_a_video_cut_short_gives_its_frames_and_then_says_so(tmp_path, capfd, suffix, threads):
+    muxer = {"movflags": "faststart"} if suffix == "mp4" else None
+    path = cut_short(write_video(tmp_path / f"cut.{suffix}", noise(50), muxer=muxer))
+    frames = []
+    with pytest.raises(DamagedVideoError, match=r"cut\..*cut short"):
+        frames.extend(read_frames(path, threads))
+    assert 20 <= len(frames) <= 35
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_sound_that_outlasts_the_pictures_is_no_damage(tmp_path, suffix):
+    assert len(list(read_frames(write_video(tmp_path / f"a.{suffix}", [UPRIGHT] * 5, sound_s=2)))) == 5
+
+
+@pytest.mark.parametrize("content", [b"", b"not a video\n" * 50])
+def test_a_broken_video_is_one_line(tmp_path, content):
+    (tmp_path / "broken.mp4").write_bytes(content)
+    with pytest.raises(GazelineError, match=r"broken\.mp4: not a readable video"):
+        list(read_frames(tmp_path / "broken.mp4"))
+
+
+def copy_as_overlay(source, path):
+    with open_overlay(path, path.suffix, Input.named(source)) as save:
+        for frame in read_frames(source):
+            save(frame.rgb, frame.time_s)
+    return list(read_frames(path))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv", "webm"])
+def test_an_overlay_keeps_timing_colours_and_sound(tmp_path, suffix):
+    source = write_video(tmp_path / "a.mp4", [np.rot90(UPRIGHT).copy()] * 4, UNEVEN_MS, rotation=-90, sound_s=0.3)
+    frames = copy_as_overlay(source, tmp_path / f"b.{suffix}")
+    assert [frame.time_s for frame in frames] == [0, 0.033, 0.2, 0.233]
+    assert_upright(frames[-1])
+    with av.open(tmp_path / f"b.{suffix}") as container:
+        samples = sum(part.samples for sound in container.streams.audio for part in container.decode(sound))
+    # WebM cannot hold AAC.
+    assert samples == 0 if suffix == "webm" else samples >= 2400
+
+
+def test_an_overlay_of_odd_size_gains_a_row_and_a_column(tmp_path):
+    source = write_video(tmp_path / "a.mkv", [quadrants(95, 63)] * 2, codec="ffv1", pix_fmt="bgr0")
+    assert_upright(copy_as_overlay(source, tmp_path / "b.mp4")[-1])
