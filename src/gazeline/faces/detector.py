@@ -9,6 +9,8 @@ import numpy as np
 from gazeline.faces.litert import LiteNetwork
 from gazeline.faces.picture import Picture, Square
 
+Kind = Literal["near", "far"]
+
 # The network, and its anchor grids as (cells along a side, anchors in a cell).
 _KINDS = {
     "near": ("face_detection_short_range", ((16, 2), (8, 6))),
@@ -29,7 +31,7 @@ class Detection:
 class FaceDetector:
     """`near` finds faces from about a seventh of the searched square; `far`, thrice as slow, from a twentieth."""
 
-    def __init__(self, kind: Literal["near", "far"] = "far") -> None:
+    def __init__(self, kind: Kind = "far") -> None:
         name, grids = _KINDS[kind]
         self._network = LiteNetwork(name, (-1.0, 1.0))
         self._anchors_px = np.concatenate([_anchors(self._network.size_px, *grid) for grid in grids])
@@ -39,7 +41,7 @@ class FaceDetector:
     ) -> list[Detection]:
         """The faces in the square, or in the whole picture, surest first."""
         size = self._network.size_px
-        image_from_crop = (square or whole(picture)).image_from_crop(size, mirrored)
+        image_from_crop = (square or Square.around(picture.width_px, picture.height_px)).image_from_crop(size, mirrored)
         offsets, logits = self._network(picture.cut_rgb(image_from_crop, size))
         kept = np.flatnonzero(logits > math.log(min_score / (1 - min_score)))
         if not kept.size:
@@ -50,10 +52,6 @@ class FaceDetector:
         points = points @ image_from_crop[:, :2].T + image_from_crop[:, 2]
         sides = np.maximum(offsets[kept, 2:4].mean(1), 1) * math.hypot(*image_from_crop[:, 0])
         return _merge(points, sides, scores)
-
-
-def whole(picture: Picture) -> Square:
-    return Square((picture.width_px - 1) / 2, (picture.height_px - 1) / 2, max(picture.width_px, picture.height_px))
 
 
 def _anchors(size_px: int, cells: int, per_cell: int) -> np.ndarray:
@@ -72,6 +70,8 @@ def _merge(points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray) -> l
         weights /= weights.sum()
         points = (weights @ points_px.reshape(-1, 6)).reshape(3, 2)
         (x, y), (across, down) = points[0].tolist(), (points[2] - points[1]).tolist()
-        square = Square(x, y, float(weights @ sides_px), math.atan2(down, across))
+        side = float(weights @ sides_px)
+        # Eyes that nearly coincide, as in profile, say little about the tilt.
+        square = Square(x, y, side, math.atan2(down, across) * min(math.hypot(across, down) / (0.35 * side), 1) ** 2)
         detections.append(Detection(square, points[1:], float(scores[best])))
     return detections

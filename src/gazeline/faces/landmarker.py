@@ -8,24 +8,35 @@ import numpy as np
 
 from gazeline.faces.litert import LiteNetwork
 from gazeline.faces.picture import Picture, Square
+from gazeline.geometry.head_pose import EYE_CORNERS, mirror_twins
 
-# Outer and inner corner of the person's right eye, then of their left.
-EYE_CORNERS = np.array([[33, 133], [263, 362]])
 # The network expects the face to fill two thirds of its input.
 MARGIN = 1.5
+_FOREHEAD, _CHIN = 10, 152
 
 
 @dataclass(frozen=True, eq=False)
 class Face:
-    """(468, 3) landmarks: image x and y, and depth away from the camera on the same scale. `score` is 0 to 1."""
+    """(468, 3) landmarks: image x and y, and depth away from the camera on the same scale.
+
+    `logit` is the mesh network's belief that this is a face. It is low for profiles and covered faces, for which a
+    detector vouches with `detector_score`.
+    """
 
     landmarks_px: np.ndarray
-    score: float
+    logit: float
+    detector_score: float = 0.0
+
+    @property
+    def score(self) -> float:
+        """From 0 to 1: how surely this is a face."""
+        return max(0.5 + 0.5 * math.tanh(self.logit / 2), self.detector_score)
 
     @cached_property
     def eyes_px(self) -> np.ndarray:
         """(2, 2) points midway between each eye's corners, the person's right first."""
-        return self.landmarks_px[EYE_CORNERS, :2].mean(1)
+        corners = self.landmarks_px[EYE_CORNERS, :2]
+        return (corners[:, 0] + corners[:, 1]) / 2
 
     @cached_property
     def box_px(self) -> np.ndarray:
@@ -36,27 +47,35 @@ class Face:
 
     @cached_property
     def square(self) -> Square:
-        """Where to look for this face again."""
+        """The upright face's bounds."""
         across, down = (self.eyes_px[1] - self.eyes_px[0]).tolist()
-        angle = math.atan2(down, across)
+        tall_x, tall_y, _ = (self.landmarks_px[_CHIN] - self.landmarks_px[_FOREHEAD]).tolist()
+        # In profile the line between the eyes is too short to trust, and the face's height takes over.
+        angle = math.atan2(down - 0.2 * tall_x, across + 0.2 * tall_y)
         cos, sin = math.cos(angle), math.sin(angle)
         level = np.array([[cos, sin], [-sin, cos]]) @ self.landmarks_px[:, :2].T
         (left, top), (right, bottom) = level.min(1).tolist(), level.max(1).tolist()
         x, y = (left + right) / 2, (top + bottom) / 2
-        return Square(cos * x - sin * y, sin * x + cos * y, MARGIN * max(right - left, bottom - top), angle)
+        return Square(cos * x - sin * y, sin * x + cos * y, max(right - left, bottom - top), angle)
+
+    @property
+    def frontality(self) -> float:
+        """The share of the distance between the eyes that the image shows: 1 from the front, 0 in profile."""
+        x, y, z = (self.landmarks_px[EYE_CORNERS[1, 0]] - self.landmarks_px[EYE_CORNERS[0, 0]]).tolist()
+        return math.hypot(x, y) / max(math.hypot(x, y, z), 1e-9)
 
 
 class Landmarker:
     def __init__(self) -> None:
         self._network = LiteNetwork("face_landmark")
 
-    def __call__(self, picture: Picture, square: Square) -> Face:
-        """The face in the square. There is always an answer: a low score says that no face is there."""
+    def __call__(self, picture: Picture, square: Square, mirrored: bool = False) -> Face:
+        """The face that about fills the square. There is always an answer: a low logit says that no face is there."""
         size = self._network.size_px
-        image_from_crop = square.image_from_crop(size)
+        image_from_crop = square.scaled(MARGIN).image_from_crop(size, mirrored)
         points, logit = self._network(picture.cut_rgb(image_from_crop, size))
-        to_image = np.zeros((3, 3))
-        to_image[:2, :2], to_image[2, 2] = image_from_crop[:, :2].T, square.side_px / size
+        (xx, xy, x), (yx, yy, y) = image_from_crop.tolist()
+        landmarks_px = points.reshape(-1, 3) @ np.array([[xx, yx, 0], [xy, yy, 0], [0, 0, math.hypot(xx, yx)]])
         # The network counts from the crop's corner, the image from its first pixel's centre.
-        shift = (*(image_from_crop @ (-0.5, -0.5, 1)), 0)
-        return Face(points.reshape(-1, 3) @ to_image + shift, 1 / (1 + math.exp(-max(logit.item(), -50))))
+        landmarks_px += (x - (xx + xy) / 2, y - (yx + yy) / 2, 0)
+        return Face(landmarks_px[mirror_twins()] if mirrored else landmarks_px, logit.item())

@@ -19,6 +19,17 @@ class Square(NamedTuple):
     side_px: float
     angle_rad: float = 0.0
 
+    @classmethod
+    def around(cls, width_px: int, height_px: int) -> "Square":
+        return cls((width_px - 1) / 2, (height_px - 1) / 2, max(width_px, height_px))
+
+    def scaled(self, factor: float) -> "Square":
+        return Square(self.x_px, self.y_px, self.side_px * factor, self.angle_rad)
+
+    def coincides(self, other: "Square") -> bool:
+        """Whether the two are too close to hold different faces."""
+        return math.hypot(self.x_px - other.x_px, self.y_px - other.y_px) < 0.45 * max(self.side_px, other.side_px)
+
     def image_from_crop(self, size_px: int, mirrored: bool = False) -> np.ndarray:
         """The 2×3 map from the pixels of a crop of this square to those of the image."""
         step, half = self.side_px / size_px, (size_px - 1) / 2
@@ -42,6 +53,9 @@ class Picture:
     def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
         return luma
 
+    def mirrored(self) -> "Picture":
+        return Picture(cv2.flip(self._image, 1))
+
     def cut_rgb(self, image_from_crop: np.ndarray, size_px: int) -> np.ndarray:
         """A (size_px, size_px, 3) crop, black beyond the image."""
         crop = cut(self._image, image_from_crop, size_px)
@@ -54,13 +68,17 @@ class YuvPicture(Picture):
     def __init__(
         self, y: np.ndarray, u: np.ndarray, v: np.ndarray, full_range: bool = False, bt709: bool = True
     ) -> None:
-        self._image, self._u, self._v = (p if p.strides[1] == 1 and p.strides[0] > 0 else p.copy() for p in (y, u, v))
+        self._image, self._u, self._v = y, u, v
         self.height_px, self.width_px = y.shape
-        self._full_range = full_range
+        self._full_range, self._bt709 = full_range, bt709
         self._rgb_from_yuv = _RGB_FROM_YUV[full_range, bt709]
 
     def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
         return luma if self._full_range else cv2.LUT(luma, _FULL_FROM_VIDEO_RANGE)
+
+    def mirrored(self) -> Picture:
+        y, u, v = (cv2.flip(plane, 1) for plane in (self._image, self._u, self._v))
+        return YuvPicture(y, u, v, self._full_range, self._bt709)
 
     def cut_rgb(self, image_from_crop: np.ndarray, size_px: int) -> np.ndarray:
         chroma_from_crop = image_from_crop / 2

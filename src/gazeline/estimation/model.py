@@ -1,0 +1,128 @@
+"""A gaze network in an ONNX file, with the crop settings that it carries."""
+
+import hashlib
+import json
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gazeline.errors import GazelineError, UsageError
+from gazeline.files import check_version
+from gazeline.geometry.angles import unit
+from gazeline.geometry.crops import CropSpec
+
+DEFAULT_MODEL = "ares-gaze-small"
+_WEIGHTS = Path(__file__).parent.parent / "weights"
+_OUTPUT_SHAPES = {"gaze": (3,), "error_deg": (), "eyes_open": (2,), "head": (3,)}
+# A smaller network is fastest on one thread, which leaves the other cores to decoding and tracking.
+_ONE_THREAD_BYTES = 12_000_000
+# Bounds the memory of one run, however many faces there are.
+_PIXELS_PER_RUN = 200_000
+
+
+class Prediction(NamedTuple):
+    """A network's answers for N faces, in the normalised camera's frame. What it does not predict is NaN."""
+
+    gaze_norm: np.ndarray  # (N, 3)
+    error_deg: np.ndarray  # (N,)
+    eyes_open: np.ndarray  # (N, 2)
+    head_norm: np.ndarray  # (N, 3)
+
+
+def model_path(model: str | Path | None = None) -> Path:
+    """The file of a shipped model's name, or the given file."""
+    shipped = {path.stem: path for path in sorted(_WEIGHTS.glob("*.onnx"))}
+    model = model or DEFAULT_MODEL
+    if isinstance(model, str) and model.lower() in shipped:
+        return shipped[model.lower()]
+    if not Path(model).is_file():
+        raise UsageError(f"{model}: neither an ONNX file nor a shipped model ({', '.join(shipped) or 'none found'})")
+    return Path(model)
+
+
+class GazeModel:
+    """`model` is a shipped name or a file from `gazeline export`; `device` is cpu, cuda or cuda:N. Thread-safe."""
+
+    def __init__(self, model: str | Path | None = None, device: str = "cpu") -> None:
+        self.path = model_path(model)
+        self._session = _open_session(self.path, device)
+        self.settings, self.name, self.crop = self._read_metadata()
+        self._outputs = [output.name for output in self._session.get_outputs() if output.name in _OUTPUT_SHAPES]
+        inputs = {given.name: tuple(given.shape[1:]) for given in self._session.get_inputs()}
+        if "gaze" not in self._outputs or inputs != self.crop.shapes:
+            raise GazelineError(f"{self.path}: its inputs and outputs do not match its gazeline settings")
+        pixels = sum(height * width for _, height, width in self.crop.shapes.values())
+        self._faces_per_run = max(_PIXELS_PER_RUN // pixels, 1) * (1 if device == "cpu" else 16)
+
+    @cached_property
+    def sha256(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def __call__(self, crops: dict[str, np.ndarray]) -> Prediction:
+        """Predict from the stacked results of `cut_crops`."""
+        count = len(next(iter(crops.values())))
+        outputs = {name: np.full((count, *shape), np.nan) for name, shape in _OUTPUT_SHAPES.items()}
+        for start in range(0, count, self._faces_per_run):
+            part = slice(start, start + self._faces_per_run)
+            answers = self._session.run(self._outputs, {name: images[part] for name, images in crops.items()})
+            for name, answer in zip(self._outputs, answers, strict=True):
+                outputs[name][part] = answer
+        return Prediction(*outputs.values())
+
+    def with_mirror(self, crops: dict[str, np.ndarray]) -> Prediction:
+        """The mean of the answers for the crops and their mirror images: steadier, and the same on either side."""
+        mirrored = {name: images[..., ::-1] for name, images in crops.items()}
+        if "eyes" in crops:
+            mirrored["eyes"] = np.roll(mirrored["eyes"], crops["eyes"].shape[2] // 2, axis=2)
+        both = self({name: np.concatenate([crops[name], mirrored[name]]) for name in crops})
+        gaze, error, eyes_open, head = (np.split(values, 2) for values in both)
+        return Prediction(
+            unit(gaze[0] + gaze[1] * (-1, 1, 1)),
+            (error[0] + error[1]) / 2,
+            (eyes_open[0] + eyes_open[1][:, ::-1]) / 2,
+            unit(head[0] + head[1] * (-1, 1, 1)),
+        )
+
+    def _read_metadata(self) -> tuple[dict[str, Any], str, CropSpec]:
+        try:
+            settings = json.loads(self._session.get_modelmeta().custom_metadata_map["gazeline"])
+            check_version(settings, self.path, "model")
+            return settings, str(settings["name"]), CropSpec.from_dict(settings["crop"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise GazelineError(
+                f"{self.path}: it has no valid gazeline settings; make it with gazeline export"
+            ) from error
+
+
+def _open_session(path: Path, device: str) -> Any:
+    import onnxruntime
+
+    if not (named := re.fullmatch(r"cpu|cuda(?::(\d+))?", device)):
+        raise UsageError(f"unknown device '{device}': choose cpu, cuda or cuda:N")
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if device != "cpu":
+        if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+            raise UsageError(
+                f"device '{device}' needs ONNX Runtime's GPU build: "
+                'run pip uninstall onnxruntime, then pip install "onnxruntime-gpu[cuda,cudnn]"'
+            )
+        onnxruntime.preload_dlls()
+        # Batches vary in size, and an exhaustive search for convolution kernels would run again for each size.
+        gpu = {"device_id": int(named[1] or 0), "cudnn_conv_algo_search": "HEURISTIC"}
+        providers.insert(0, ("CUDAExecutionProvider", gpu))
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1 if path.stat().st_size <= _ONE_THREAD_BYTES else 0
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers, enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        cause = "not a readable ONNX model" if device == "cpu" else f"not a model that starts on device '{device}'"
+        raise GazelineError(f"{path}: {cause}") from error
+    if device != "cpu" and "CUDAExecutionProvider" not in session.get_providers():
+        raise GazelineError(f"device '{device}' did not start: check the GPU's driver and the CUDA and cuDNN libraries")
+    return session

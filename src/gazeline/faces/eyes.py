@@ -1,0 +1,76 @@
+"""Eye corners from MediaPipe's iris network, which sees one eye at a time and so is not misled by a mask."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gazeline.faces.landmarker import Face
+from gazeline.faces.litert import LiteNetwork
+from gazeline.faces.picture import Picture, Square
+from gazeline.geometry.head_pose import EYE_CORNERS
+
+_OUTER_AND_INNER = [0, 8]
+_CROP_PER_EYE_WIDTH = 2.3
+# With fewer pixels between the eyes, or the far eye behind the nose, the mesh knows better.
+_MIN_GAP_PX = 20
+_MIN_FRONTALITY = 0.7
+# Shares of the distance between the eyes.
+_SETTLED = 0.03
+_NUDGE = 0.08
+
+
+def eyes_are_clear(face: Face) -> bool:
+    return face.frontality > _MIN_FRONTALITY and math.dist(*face.eyes_px) > _MIN_GAP_PX
+
+
+def corners_of(face: Face) -> np.ndarray:
+    """(2, 2) complex pixels: the outer and inner corner of the person's right eye, then of their left."""
+    return face.landmarks_px[EYE_CORNERS, :2] @ (1, 1j)
+
+
+def with_corners(face: Face, corners: np.ndarray) -> Face:
+    """Move the eye corners there. Every other landmark moves as the corners near it do (Shepard 1968)."""
+    old = corners_of(face).ravel()
+    apart = face.landmarks_px[:, :2] @ (1, 1j) - old[:, None]
+    weights = 1 / (apart.real**2 + apart.imag**2 + 1e-9)
+    shifts = (corners.ravel() - old) @ weights / weights.sum(0)
+    landmarks_px = face.landmarks_px.copy()
+    landmarks_px[:, 0] += shifts.real
+    landmarks_px[:, 1] += shifts.imag
+    return replace(face, landmarks_px=landmarks_px)
+
+
+class EyeLocator:
+    def __init__(self) -> None:
+        self._network = LiteNetwork("iris_landmark")
+
+    def __call__(self, picture: Picture, corners: np.ndarray, passes: int = 3) -> np.ndarray:
+        """Better corners than those given, both as `corners_of` lays them out."""
+        for _ in range(passes):
+            before, corners = corners, self._look(picture, corners)
+            if np.abs((corners - before).mean(1)).max() < _SETTLED * abs(_gap(corners)):
+                break
+        return corners
+
+    def slip(self, picture: Picture, corners: np.ndarray) -> float:
+        """How much of a nudge to the crops the answer follows: about 0.3 on eyes, and 1 where there are none."""
+        nudge = _NUDGE * (1 + 1j) * _gap(corners)
+        apart = self._look(picture, corners + nudge) - self._look(picture, corners - nudge)
+        return float(np.abs(apart.mean(1)).mean() / abs(2 * nudge))
+
+    def _look(self, picture: Picture, corners: np.ndarray) -> np.ndarray:
+        gap, size = _gap(corners), self._network.size_px
+        found = np.empty((2, 2), complex)
+        for eye, (outer, inner) in enumerate(corners.tolist()):
+            centre, width = (outer + inner) / 2, max(abs(outer - inner), 0.4 * abs(gap))
+            square = Square(centre.real, centre.imag, _CROP_PER_EYE_WIDTH * width, math.atan2(gap.imag, gap.real))
+            # The network knows right eyes only.
+            image_from_crop = square.image_from_crop(size, mirrored=eye == 1)
+            points = self._network(picture.cut_rgb(image_from_crop, size))[0].reshape(-1, 3)[_OUTER_AND_INNER, :2]
+            found[eye] = ((points - 0.5) @ image_from_crop[:, :2].T + image_from_crop[:, 2]) @ (1, 1j)
+        return found
+
+
+def _gap(corners: np.ndarray) -> complex:
+    return complex((corners[1] - corners[0]).sum() / 2)

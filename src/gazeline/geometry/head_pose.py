@@ -1,0 +1,77 @@
+"""Head pose from the 468 face landmarks, by fitting a mean face to those that a mask leaves visible."""
+
+import cmath
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gazeline.geometry.angles import unit
+from gazeline.geometry.camera import Camera
+from gazeline.geometry.normalization import HeadPose, aim_at
+
+# Outer and inner corner of the person's right eye, then of their left.
+EYE_CORNERS = np.array([[33, 133], [263, 362]])
+# One image cannot tell size from distance, so every face is taken to have the mean adult's.
+EYE_GAP_MM = 63.0
+
+# The bridge of the nose gives the scale in profile, where the eye corners fall together.
+_ANCHORS = [*EYE_CORNERS.ravel(), 9, 8, 168, 6, 197]
+# With the anchors, these give the rotation: forehead, temples, cheekbones and nose.
+_UPPER_FACE = np.array([*_ANCHORS, 10, 151, 67, 297, 54, 284, 162, 389, 127, 356, 116, 345, 118, 347, 195, 5, 4])
+
+
+@cache
+def _mean_face_table() -> np.ndarray:
+    table = np.loadtxt(Path(__file__).with_name("mean_face.csv"), delimiter=",", encoding="utf-8")
+    table.flags.writeable = False
+    return table
+
+
+def mean_face_mm() -> np.ndarray:
+    """(468, 3) landmarks of a symmetric mean face, in the head frame."""
+    return _mean_face_table()[:, :3]
+
+
+@cache
+def mirror_twins() -> np.ndarray:
+    """(468,) for each landmark, the one that takes its place in a mirror image."""
+    return _mean_face_table()[:, 3].astype(int)
+
+
+@cache
+def _centred_model_mm() -> tuple[np.ndarray, np.ndarray]:
+    upper, anchors = mean_face_mm()[_UPPER_FACE], mean_face_mm()[_ANCHORS]
+    return upper - upper.mean(0), anchors - anchors.mean(0)
+
+
+def fit_head_pose(landmarks_px: np.ndarray, camera: Camera) -> HeadPose:
+    """The pose of a face from its (468, 3) landmarks, whose depth is on the scale of the pixels.
+
+    The fit is made as seen along the line to the face, where perspective is weak whatever the lens.
+    """
+    upper_mm, anchors_mm = _centred_model_mm()
+    points_px = landmarks_px[_UPPER_FACE]
+    rays = camera.rays(points_px[:, :2])
+    toward = unit(rays[:4].sum(0))
+    view_from_cam = aim_at(toward, np.eye(3))
+    seen = rays @ view_from_cam.T
+    seen /= seen[:, 2:]
+    flat, flat_px = seen[:, :2] - seen[0, :2], points_px[:, :2] - points_px[0, :2]
+    seen[:, 2] = points_px[:, 2] * np.sqrt((flat * flat).sum() / (flat_px * flat_px).sum())
+
+    left, _, right = np.linalg.svd(seen.T @ upper_mm)  # Kabsch 1976
+    left[:, 2] *= np.linalg.det(left @ right)
+    view_from_head = left @ right
+
+    # The anchors alone settle roll and distance: as complex numbers, one factor turns and scales them.
+    expected = anchors_mm @ (view_from_head[0] + 1j * view_from_head[1])
+    found = seen[: len(_ANCHORS), :2] @ (1, 1j)
+    scale, roll_rad = cmath.polar(np.vdot(expected, found) / np.vdot(expected, expected))
+    return HeadPose(view_from_cam.T @ roll_matrix(roll_rad) @ view_from_head, toward / scale)
+
+
+def roll_matrix(roll_rad: float) -> np.ndarray:
+    """A turn about the z axis, clockwise in the image."""
+    turn = cmath.rect(1, roll_rad)
+    return np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]])
