@@ -31,7 +31,7 @@ def map_unordered(
     waiting = enumerate(tasks)
     running: dict[Future[Result], int] = {}
     # Forking would copy the locks of OpenCV's and torch's threads without the threads.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker)
     try:
         while True:
             for position, task in islice(waiting, 2 * workers - len(running)):
@@ -46,7 +46,8 @@ def map_unordered(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def start_worker() -> None:
+    """Keep a pool's process to one core, and let it end quietly on Ctrl-C or with its parent."""
     import cv2
 
     cv2.setNumThreads(1)

@@ -1,1 +1,4 @@
-"""Tiny data sets in their native layouts, with known gaze."""
+"""Tiny data sets in their native layouts, made of renders with known gaze.
+
+`miniatures.formats.WRITERS[format](folder, people=..., count=...)` writes one and returns the truth about its samples.
+"""

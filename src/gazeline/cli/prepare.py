@@ -41,7 +41,8 @@ def prepare(
     options = PrepareOptions(normalization, size, grey, scaled, camera, every, keep_blinks, head_relative)
     data = library.prepare(format, raw, output, options, workers)
     people = len(set(data.columns["subject"].tolist()))
-    lines = [f"Prepared {len(data):,} samples of {people} {'person' if people == 1 else 'people'} in {output}."]
+    samples = "1 sample" if len(data) == 1 else f"{len(data):,} samples"
+    lines = [f"Prepared {samples} of {'1 person' if people == 1 else f'{people} people'} in {output}."]
     if data.skipped:
         lines.append(f"Skipped {sum(data.skipped.values()):,}, listed in {output / SKIPPED_TABLE}:")
         lines += [f"{count:>9,}  {reason}" for reason, count in data.skipped.items()]

@@ -27,7 +27,7 @@ _PHOTO_FOCAL_WIDTHS = 5.5
 _CANVAS_CAMERA = Camera(np.array([[4500, 0, 320], [0, 4500, 320], [0, 0, 1]]))
 _CANVAS_PX, _BAND_WIDTH_PX, _BAND_TOP_PX = 640, 300, 255
 _BAND_MIN_ASPECT = 1.6  # the photos are 1.5 times as wide as high
-_FACE_ON_CANVAS = Square(320, 370, 520)
+_FACE_ON_CANVAS = Square(320, 370, 330)
 
 
 def plan(raw: Path, options: PrepareOptions) -> Plan:
@@ -54,7 +54,9 @@ def _convert(normalization: Normalization, image: np.ndarray, photo: Photo) -> S
         image, camera = _on_canvas(image), _CANVAS_CAMERA
     else:
         camera = Camera.pinhole(_PHOTO_FOCAL_WIDTHS * width, width, height)
-    face = next(iter(find_faces(image)), None)
+    # A lens of someone's glasses can pass for a small face.
+    least_px = _FACE_ON_CANVAS.side_px / 1.5 if is_band else 0
+    face = next((face for face in find_faces(image) if face.square.side_px > least_px), None)
     detected = face is not None
     if is_band and not detected:
         face = face_in_square(image, _FACE_ON_CANVAS)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gazeline.datasets.readers.raw import Photo
 from gazeline.datasets.samples import Cell, Sample, Skip
+from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, with_corners
 from gazeline.faces.landmarker import Face, Landmarker
 from gazeline.faces.picture import Picture, Square
 from gazeline.geometry.angles import angles_from_vector, head_rotation
@@ -19,25 +20,27 @@ from gazeline.geometry.normalization import HeadPose, Normalization, apply_homog
 CENTRE_BELOW_EYES_MM = 68.595 / 3
 
 _SPAN_MM = 140.0
+_NO_FACE_LOGIT = -5.0  # lenient: the mesh doubts covered faces whose eyes it still places well
 _MAX_EYE_SHIFT = 0.25  # of the crop's width, from where the head pose puts the eyes
 
 
 @cache
-def _landmarker() -> Landmarker:
-    return Landmarker()
+def _networks() -> tuple[Landmarker, EyeLocator]:
+    return Landmarker(), EyeLocator()
 
 
 def face_in_square(image: np.ndarray, square: Square) -> Face | None:
     """The landmarks of a face whose place is known, so that no detector can miss it."""
-    picture = Picture(image)
-    face = _landmarker()(picture, square)
-    face = _landmarker()(picture, face.square)
-    return face if face.score > 0.5 else None
+    picture, (landmarker, eye_locator) = Picture(image), _networks()
+    face = landmarker(picture, square)
+    if face.logit < _NO_FACE_LOGIT:
+        return None
+    return with_corners(face, eye_locator(picture, corners_of(face))) if eyes_are_clear(face) else face
 
 
 def face_in_crop(image: np.ndarray) -> Face | None:
     size = image.shape[0]
-    return face_in_square(image, Square(size / 2, size / 2, 1.5 * size))
+    return face_in_square(image, Square(size / 2, size / 2, size))
 
 
 def cut_face_sample(

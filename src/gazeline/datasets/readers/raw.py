@@ -81,6 +81,8 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, with their numbers from 1."""
     with reading(path, "a text file"):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
+    if not any(map(str.strip, lines)):
+        raise GazelineError(f"{path}: the file is empty")
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
