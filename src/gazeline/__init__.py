@@ -1,1 +1,53 @@
 """Where people look, from ordinary photos, videos and webcams."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gazeline.errors import GazelineError as GazelineError
+    from gazeline.estimation.annotation import draw_gazes as draw_gazes
+    from gazeline.estimation.calibration import Calibration as Calibration
+    from gazeline.estimation.calibration_run import calibrate as calibrate
+    from gazeline.estimation.estimator import GazeEstimator as GazeEstimator
+    from gazeline.estimation.result import Gazes as Gazes
+    from gazeline.estimation.table import TableWriter as TableWriter
+    from gazeline.estimation.table import table_rows as table_rows
+    from gazeline.geometry.camera import Camera as Camera
+    from gazeline.geometry.screen import Screen as Screen
+    from gazeline.media.frame import Frame as Frame
+    from gazeline.media.inputs import read_frames as read_frames
+    from gazeline.media.photos import read_photo as read_photo
+    from gazeline.prediction import predict as predict
+    from gazeline.prediction import predict_video as predict_video
+    from gazeline.study.runner import run_study as run_study
+
+# Each name loads its module on first use, so that the command starts fast and training needs no decoder.
+_MODULES = {
+    "Calibration": "estimation.calibration",
+    "Camera": "geometry.camera",
+    "Frame": "media.frame",
+    "GazeEstimator": "estimation.estimator",
+    "GazelineError": "errors",
+    "Gazes": "estimation.result",
+    "Screen": "geometry.screen",
+    "TableWriter": "estimation.table",
+    "calibrate": "estimation.calibration_run",
+    "draw_gazes": "estimation.annotation",
+    "predict": "prediction",
+    "predict_video": "prediction",
+    "read_frames": "media.inputs",
+    "read_photo": "media.photos",
+    "run_study": "study.runner",
+    "table_rows": "estimation.table",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'gazeline' has no attribute '{name}'")
+    return getattr(import_module(f"gazeline.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES})

@@ -1,10 +1,10 @@
 import cv2
 import pytest
+from media.clips import quadrants
+from media.webcam import FakeWebcam
 
 from gazeline.errors import GazelineError
 from gazeline.media.inputs import read_frames
-from media.clips import quadrants
-from media.webcam import FakeWebcam
 
 
 def test_a_slow_reader_gets_the_newest_frame(monkeypatch):

@@ -5,12 +5,12 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+from media.clips import corners, cut_short, noise, quadrants
 from PIL import Image, ImageFile
 
 from gazeline.errors import GazelineError
 from gazeline.media.frame import Frame
 from gazeline.media.photos import read_photo
-from media.clips import corners, cut_short, noise, quadrants
 
 UPRIGHT = quadrants()
 # What a camera stores under each EXIF orientation.
@@ -52,6 +52,13 @@ def test_orientation_is_applied_once(tmp_path, suffix, orientation):
 def test_colour_modes_and_names(tmp_path, mode, name):
     Image.fromarray(UPRIGHT).convert(mode).save(tmp_path / name)
     assert_upright(tmp_path / name)
+
+
+def test_a_malformed_tag_does_not_stop_the_turn(tmp_path):
+    # Orientation 6, and an image width stored as text.
+    entries = struct.pack("<HHI4sHHI4s", 0x0100, 2, 4, b"abc", 0x0112, 3, 1, b"\6")
+    Image.fromarray(STORED[6]).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\10\0\0\0\2\0" + entries + bytes(4))
+    assert_upright(tmp_path / "a.jpg")
 
 
 def test_palette_under_a_wrong_name(tmp_path):

@@ -3,12 +3,12 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from media.clips import corners, cut_short, noise, quadrants, write_video
 
 from gazeline.errors import GazelineError
 from gazeline.media.inputs import Input, read_frames
 from gazeline.media.overlays import open_overlay
 from gazeline.media.videos import DamagedVideoError
-from media.clips import corners, cut_short, noise, quadrants, write_video
 
 UPRIGHT = quadrants()
 UNEVEN_MS = [0, 33, 200, 233]

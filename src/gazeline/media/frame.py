@@ -59,6 +59,13 @@ class Frame:
         return self.pixels if self.pixels.ndim == 3 else cv2.cvtColor(self.pixels, cv2.COLOR_GRAY2RGB)
 
 
+def turned(pixels: np.ndarray, transpose: bool, flip_x: bool, flip_y: bool) -> np.ndarray:
+    """Any of the eight ways to store a picture undone. With nothing to do, there is no copy."""
+    if transpose:
+        pixels = cv2.transpose(pixels)
+    return cv2.flip(pixels, -1 if flip_x and flip_y else int(flip_x)) if flip_x or flip_y else pixels
+
+
 def check_size(width_px: int, height_px: int, source: str) -> None:
     if width_px * height_px > MAX_PIXELS:
         raise GazelineError(f"{source}: {width_px}×{height_px} is above the limit of 200 megapixels")

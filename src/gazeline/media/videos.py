@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.plane import VideoPlane
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from gazeline.errors import GazelineError
-from gazeline.media.frame import MAX_PIXELS, Frame, check_size
+from gazeline.media.frame import MAX_PIXELS, Frame, check_size, turned
 from gazeline.parallel import core_count
 
 # A playlist under a video's name must not make FFmpeg reach for the network.
@@ -66,7 +65,11 @@ def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame,
             # A bare stream has no times, only a rate.
             ticks = picture.best_effort_timestamp
             time_s = time_s + period_s if ticks is None or not stream.time_base else float(ticks * stream.time_base)
-            yield unpack(picture, str(path), index, time_s)
+            try:
+                frame = unpack(picture, str(path), index, time_s)
+            except av.FFmpegError as error:
+                raise GazelineError(f"{path}: its {picture.format.name} pixels cannot be converted") from error
+            yield frame
 
 
 def _decode(container: InputContainer, stream: av.VideoStream, source: str, period_s: float) -> Iterator[av.VideoFrame]:
@@ -113,14 +116,12 @@ class _Unpacker:
         # The display matrix sends (x, y) to (ax + cy, bx + dy): a quarter turn, a flip, or both.
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
-        self._transpose = abs(b) > abs(a)
-        flip_x, flip_y = (c < 0, b < 0) if self._transpose else (a < 0, d < 0)
-        self._flip = {(True, False): 1, (False, True): 0, (True, True): -1}.get((flip_x, flip_y))
+        self._turn = (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
 
     def __call__(self, picture: av.VideoFrame, source: str, index: int, time_s: float) -> Frame:
         name = picture.format.name
         if name not in ("yuv420p", "yuvj420p") or (picture.width, picture.height) != (self._width, self._height):
-            colorspace = None if name.startswith(("yuv", "nv", "p01")) else "ITU601"
+            colorspace = None if name.startswith(("yuv", "nv", "p01")) else Colorspace.ITU601
             picture = self._reformatter.reformat(
                 picture,
                 self._width,
@@ -131,17 +132,12 @@ class _Unpacker:
                 threads=1,
             )
         full_range = picture.color_range == ColorRange.JPEG or picture.format.name == "yuvj420p"
-        y, u, v = (self._upright(_plane_array(plane)) for plane in picture.planes)
+        y, u, v = (turned(_plane_array(plane), *self._turn) for plane in picture.planes)
         bt709 = picture.colorspace in _LIKE_BT709
         return Frame(y, source, index, time_s, (u, v), full_range, bt709, partial(self._rgb, picture))
 
     def _rgb(self, picture: av.VideoFrame) -> np.ndarray:
-        return self._upright(picture.to_ndarray(format="rgb24", threads=1))
-
-    def _upright(self, pixels: np.ndarray) -> np.ndarray:
-        if self._transpose:
-            pixels = cv2.transpose(pixels)
-        return pixels if self._flip is None else cv2.flip(pixels, self._flip)
+        return turned(picture.to_ndarray(format="rgb24", threads=1), *self._turn)
 
 
 def _plane_array(plane: VideoPlane) -> np.ndarray:

@@ -1,0 +1,112 @@
+"""`gazeline predict`."""
+
+import os
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from gazeline.errors import GazelineError, UsageError
+
+
+class Format(StrEnum):
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+def predict(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Photos, videos, folders, or camera:0.")],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="TABLE|DIR/",
+            help="A .csv or .jsonl file, or a folder for a resumable study. Default: standard output.",
+        ),
+    ] = None,
+    overlay: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Draw the result into this file, or folder for several inputs.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A shipped model or an exported one.")] = None,
+    camera: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The lens, as OpenCV or ROS saves it. Default: a guess.")
+    ] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="From gazeline calibrate; fills the screen columns.")
+    ] = None,
+    one_person: Annotated[bool, typer.Option("--one-person", help="Follow the participant only.")] = False,
+    mirrored: Annotated[bool, typer.Option("--mirrored", help="The input is a mirror image.")] = False,
+    smooth: Annotated[bool, typer.Option("--smooth", help="Steady the gaze between saccades.")] = False,
+    device: Annotated[str, typer.Option(metavar="cpu|cuda", help="Where the gaze network runs.")] = "cpu",
+    table_format: Annotated[
+        Format | None,
+        typer.Option("--format", help="For standard output and studies. Default: csv, but jsonl for a camera."),
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes for folders. Default: every core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run a study on this Dask cluster.")] = None,
+) -> None:
+    """Estimate gaze in photos, videos, folders or a camera."""
+    # The matrices are tiny, and a pool of threads for them only slows the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from gazeline.media.inputs import find_inputs
+    from gazeline.study.outputs import names_folder
+
+    # A batch system's stop and a closed terminal end a run as Ctrl-C does.
+    for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    options: dict[str, Any] = {"model": model, "camera": camera, "calibration": calibration, "device": device}
+    options |= {"one_person": one_person, "mirrored": mirrored, "smooth": smooth}
+
+    if output and names_folder(output):
+        from gazeline.study.runner import run_study
+
+        summary = run_study(
+            inputs,
+            output,
+            table_format=_format(table_format, None, False),
+            overlay=overlay,
+            workers=workers,
+            scheduler=scheduler,
+            report=_report,
+            **options,
+        )
+        print(summary, file=sys.stderr)
+        raise typer.Exit(1 if summary.failures else 0)
+
+    if scheduler:
+        raise UsageError("--scheduler runs a study: give -o a folder, such as -o tables/")
+    table = None if output in (None, "-") else Path(str(output))
+    missing: list[GazelineError] = []
+    found = find_inputs(inputs, missing.append)
+    live = any(item.kind == "camera" for item in found)
+    if live and len(inputs) > 1:
+        raise UsageError("a camera has no end, so it must be the only input")
+    chosen = _format(table_format, table, live)
+    for error in missing:
+        _report(str(error))
+    if not found:
+        raise typer.Exit(1)
+
+    from gazeline.study.settings import Settings
+    from gazeline.study.single import write_table
+
+    tally = write_table(found, table, chosen, Settings(**options), overlay, workers, _report, bool(missing))
+    raise typer.Exit(1 if missing or tally.failures else 0)
+
+
+def _format(asked: Format | None, table: Path | None, live: bool) -> Literal["csv", "jsonl"]:
+    name = table.suffix[1:].lower() if table else asked or ("jsonl" if live else "csv")
+    if name not in ("csv", "jsonl"):
+        raise UsageError(f"{table}: a table ends in .csv or .jsonl, and a study's folder in /")
+    if asked and asked != name:
+        raise UsageError(f"{table}: its name does not fit --format {asked}")
+    return "csv" if name == "csv" else "jsonl"
+
+
+def _report(message: str) -> None:
+    print("gazeline:", " ".join(message.splitlines()), file=sys.stderr)

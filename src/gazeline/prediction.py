@@ -1,0 +1,64 @@
+"""Gaze from a path or an array, in one call."""
+
+import threading
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gazeline.errors import GazelineError
+from gazeline.estimation.estimator import GazeEstimator
+from gazeline.estimation.result import Gazes
+from gazeline.media.frame import Frame
+from gazeline.media.inputs import Input, read_frames
+
+_last_used = threading.local()
+
+
+def predict(photo: str | Path | np.ndarray, **options: Any) -> Gazes:
+    """The gaze of each face in a photo file or an (H, W, 3) uint8 RGB array. `options` are `GazeEstimator`'s."""
+    if not isinstance(photo, str | Path):
+        return _estimator(options).photo(Frame.from_array(photo))
+    if Path(photo).is_dir():
+        raise GazelineError(f"{photo}: this is a folder; predict takes one photo")
+    if Input.named(photo).kind != "photo":
+        raise GazelineError(f"{photo}: predict takes a photo; for a video or a camera, use predict_video")
+    return _estimator(options).photo(next(read_frames(photo)))
+
+
+def predict_video(source: str | Path, **options: Any) -> Generator[tuple[Frame, Gazes], None, None]:
+    """Each frame of a video or of `camera:N` with its gazes. `options` are `GazeEstimator`'s."""
+    return estimate_frames(source, GazeEstimator(**options))
+
+
+def estimate_frames(
+    source: str | Path, estimator: GazeEstimator, decoder_threads: int | None = None
+) -> Generator[tuple[Frame, Gazes], None, None]:
+    """Run an estimator over one photo, video or camera, starting with no faces known."""
+    kind = Input.named(source).kind
+    estimator.reset()
+    frames = read_frames(source, decoder_threads)
+    if kind == "video":
+        yield from estimator.stream(frames)
+        return
+    with closing(frames):
+        for frame in frames:
+            yield frame, estimator.photo(frame) if kind == "photo" else estimator.step(frame, frame.time_s)
+
+
+def _estimator(options: dict[str, Any]) -> GazeEstimator:
+    """Loading the networks takes longer than a photo, so each thread keeps its last estimator while nothing changes."""
+    key = [(name, value, _file_state(value)) for name, value in options.items()]
+    if getattr(_last_used, "key", None) != key:
+        _last_used.estimator = GazeEstimator(**options)
+        _last_used.key = key
+    return _last_used.estimator
+
+
+def _file_state(option: Any) -> tuple[int, ...] | None:
+    if not (isinstance(option, str | Path) and Path(option).is_file()):
+        return None
+    status = Path(option).stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,49 @@
+"""The options that decide what a table holds, in a form that travels to other processes and machines."""
+
+import hashlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from gazeline.estimation.estimator import GazeEstimator
+from gazeline.estimation.model import model_path
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`GazeEstimator`'s options, as names and paths."""
+
+    model: str | Path | None = None
+    camera: str | Path | None = None
+    calibration: str | Path | None = None
+    device: str = "cpu"
+    one_person: bool = False
+    mirrored: bool = False
+    smooth: bool = False
+
+    def estimator(self) -> GazeEstimator:
+        return GazeEstimator(**asdict(self))
+
+    def files(self) -> dict[str, Path]:
+        """The files that the estimator reads, by option."""
+        given = {"model": model_path(self.model), "camera": self.camera, "calibration": self.calibration}
+        return {option: Path(path) for option, path in given.items() if path}
+
+    def absolute(self) -> Self:
+        """The same settings from any working directory. A shipped model stays a name."""
+        files: dict[str, Any] = {option: path.absolute() for option, path in self.files().items()}
+        if self.model is None or files["model"] != Path(self.model).absolute():
+            del files["model"]
+        return replace(self, **files)
+
+    def describe(self) -> dict[str, Any]:
+        """What a result depends on: gazeline's version and the options, with each file as its SHA-256."""
+        from importlib.metadata import version
+
+        files = {option: file_sha256(path) for option, path in self.files().items()}
+        return {"gazeline": version("gazeline")} | asdict(self) | files
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
