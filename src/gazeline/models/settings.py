@@ -1,7 +1,7 @@
 """Changing frozen dataclasses by nested mappings, with every key and value checked against the fields."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import is_dataclass, replace
 from difflib import get_close_matches
 from types import NoneType, UnionType
@@ -16,7 +16,9 @@ _NOTHING = ("", "~", "null", "none")
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word."""
     known = list(choices)
-    close = get_close_matches(word.lower(), known, n=1) or [name for name in known if word.lower() in name]
+    close = [name for name in known if word and name.startswith(word.lower())]
+    close = sorted(close, key=len) or get_close_matches(word.lower(), known, n=1)
+    close = close or [name for name in known if word.lower() == "".join(part[:1] for part in name.split("_"))]
     return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
 
 
@@ -28,7 +30,9 @@ def updated(settings: Settings, changes: Any, prefix: str = "") -> Settings:
     values = {}
     for key, value in changes.items():
         if key not in types:
-            raise ValueError(f"unknown key '{prefix}{key}': {suggestion(str(key), types)}")
+            deeper = [path for path in _paths(settings) if path.endswith(f".{key}")]
+            hint = f"did you mean '{prefix}{deeper[0]}'?" if deeper else suggestion(str(key), types)
+            raise ValueError(f"unknown key '{prefix}{key}': {hint}")
         if is_dataclass(current := getattr(settings, key)):
             values[key] = updated(current, value, f"{prefix}{key}.")
         else:
@@ -46,6 +50,11 @@ def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any
         both_nested = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
         result[key] = merged(result[key], value) if both_nested else value
     return result
+
+
+def _paths(settings: Any) -> Iterator[str]:
+    for key, value in vars(settings).items():
+        yield from (f"{key}.{path}" for path in _paths(value)) if is_dataclass(value) else [key]
 
 
 def _convert(value: Any, kind: Any, key: str) -> Any:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,13 +61,12 @@ def fit_samples(
 ) -> Progress:
     """Train into `folder`, or resume the run there; `load_model(folder)` then gives the weights that were kept."""
     job = _plan(recipe, train, validation, Run(folder), report)
-    if finished := job.run.check(job.settings):
-        return finished
-    fabric = make_fabric(recipe)
-    outcome = fabric.launch(_work, job)  # type: ignore[arg-type]
-    if isinstance(outcome, GazelineError):
-        raise outcome
-    return outcome
+    if job.run.is_finished(job.settings):
+        return job.run.result()
+    # Bound here, since Lightning takes apart the dataclasses among a launch's arguments.
+    if error := make_fabric(recipe).launch(partial(_work, job=job)):
+        raise error
+    return job.run.result()
 
 
 def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples], run: Run, report: Report) -> _Job:
@@ -111,22 +111,27 @@ def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples
     return _Job(recipe, spec, inherited, train, validation, run, settings, report)
 
 
-def _work(fabric: Fabric, job: _Job) -> Progress | GazelineError:
+def _work(fabric: Fabric, job: _Job) -> GazelineError | None:
     try:
         loop = _set_up(fabric, job)
-        if not fabric.is_global_zero:
-            return loop.complete(lambda share: None, _stay_silent)
-        job.run.begin(job.settings)
-        resumed = f", resuming at step {loop.progress.step}" if loop.progress.step else ""
-        trainers, validators = len(job.settings["train_people"]), len(job.settings["validation_people"])
-        job.report(
-            f"{job.spec.name} on {fabric.device.type}: {len(loop.train)} samples of {trainers} people, "
-            f"{validators} more for validation{resumed}"
-        )
-        with progress_bar("training, %", 100) as advance:
-            return loop.complete(lambda share: advance(100 * share), job.report)
+        if fabric.is_global_zero:
+            job.run.begin(job.settings)
+            job.report(_introduce(job, loop))
+            with progress_bar("Training, %", 100) as advance:
+                loop.complete(lambda share: advance(100 * share), job.report)
+        else:
+            loop.complete(lambda share: None, _stay_silent)
     except GazelineError as error:
         return error  # Raised in a spawned process, its one line would gain a traceback.
+    fabric.barrier()
+    return None
+
+
+def _introduce(job: _Job, loop: Loop) -> str:
+    trainers, validators = len(job.settings["train_people"]), len(job.settings["validation_people"])
+    resumed = f", resuming at step {loop.progress.step}" if loop.progress.step else ""
+    people = f"{len(loop.train)} samples of {trainers} people, {validators} more for validation"
+    return f"{job.spec.name} on {loop.fabric.device.type}: {people}{resumed}"
 
 
 def _set_up(fabric: Fabric, job: _Job) -> Loop:

@@ -49,7 +49,7 @@ class Loop:
         by_time = self.progress.elapsed_s / (60 * (self.recipe.max_minutes or math.inf))
         return min(max((self.progress.step + steps_ahead) / self.total_steps, by_time), 1.0)
 
-    def complete(self, advance: Callable[[float], None], report: Callable[[str], None]) -> Progress:
+    def complete(self, advance: Callable[[float], None], report: Callable[[str], None]) -> None:
         """Train to the end. `advance` gets each new share of the run that is done."""
         progress, batches, shown = self.progress, self._batches(), 0.0
         validate_every = self.recipe.validate_every or self.epoch_steps
@@ -72,7 +72,7 @@ class Loop:
                     report(self._validate(rate))
                 if done == 1:
                     self._save(final=True)
-                    return progress
+                    return
                 wait_s = max(_TRAINING_PER_SAVING * self._saving_s, 0 if validating else _CHECKPOINT_EVERY_S)
                 if self._agree(progress.elapsed_s - self._saved_at_s >= wait_s):
                     self._save(final=False)

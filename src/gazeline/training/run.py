@@ -33,22 +33,25 @@ class Run:
         self.checkpoint = self.folder / "checkpoint.pt"
         self._record = self.folder / "run.json"
 
-    def check(self, settings: dict[str, Any]) -> Progress | None:
-        """Refuse a folder that holds other work. Returns the result, if this very run has finished."""
+    def is_finished(self, settings: dict[str, Any]) -> bool:
+        """Refuses a folder that holds anything but the run with these settings."""
         if not self._record.is_file():
             if self.folder.exists() and any(not path.name.startswith(".") for path in self.folder.iterdir()):
                 raise GazelineError(f"{self.folder}: holds files that are not a training run; choose another folder")
-            return None
+            return False
         record = read_versioned_json(self._record, "training run")
         if not (self.checkpoint.exists() or self.weights.exists()):
-            return None
+            return False
         stored, wanted = _comparable(record), _comparable(settings)
         if changed := [key for key in wanted if stored.get(key) != wanted[key]]:
             raise GazelineError(
                 f"{self.folder}: holds a run that differs in {changed[0]}; repeat its settings to resume it, "
                 "or choose another folder"
             )
-        return Progress(**record["result"]) if "result" in record and self.weights.exists() else None
+        return "result" in record and self.weights.exists()
+
+    def result(self) -> Progress:
+        return Progress(**read_versioned_json(self._record, "training run")["result"])
 
     def begin(self, settings: dict[str, Any]) -> None:
         write_json(self._record, {"format_version": 1} | settings)
