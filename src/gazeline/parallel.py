@@ -42,6 +42,11 @@ def map_unordered(
                 yield running.pop(future), future.result()
     except BrokenProcessPool as error:
         raise GazelineError("a worker process died, perhaps for lack of memory: try fewer workers") from error
+    except BaseException:
+        # Shutting down alone would wait for the tasks under way, which can take an hour.
+        for process in list(pool._processes.values()):
+            process.kill()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

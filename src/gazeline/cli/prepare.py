@@ -30,7 +30,7 @@ def prepare(
     head_relative: Annotated[
         bool, typer.Option("--head-relative", help="rt-gene: keep gaze relative to the head, as its benchmark does.")
     ] = False,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes to use; by default one a core.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes; by default one a core, up to 8.")] = None,
 ) -> None:
     """Turn a gaze data set into normalised faces and labels for train, crossval and evaluate."""
     require_extra("train")

@@ -9,6 +9,9 @@ from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.store import PreparedData
 from gazeline.datasets.writer import write_store
 from gazeline.errors import GazelineError, UsageError
+from gazeline.parallel import core_count
+
+_MAX_DEFAULT_WORKERS = 8  # so that all processes together stay under 2 GB
 
 # Each format's module under readers/, and the options that only some formats have.
 FORMATS: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -39,7 +42,7 @@ def prepare(
     if Path(output).resolve() == (raw if raw.is_dir() else raw.parent).resolve():
         raise UsageError(f"{output}: holds the raw data; choose another output folder")
     reader = import_module(f"gazeline.datasets.readers.{FORMATS[format][0]}")
-    return write_store(reader.plan(raw, options), output, workers)
+    return write_store(reader.plan(raw, options), output, workers or min(core_count(), _MAX_DEFAULT_WORKERS))
 
 
 def _check_options(format: str, options: PrepareOptions) -> None:

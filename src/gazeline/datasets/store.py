@@ -26,7 +26,7 @@ NPY_HEADER_BYTES = 128
 _TABLE_ROWS_AT_ONCE = 8192
 _CROPS_PER_TASK = 2048
 _CROPS_WORTH_PROCESSES = 30_000
-_DTYPES: dict[str, type] = {"text": str, "integer": np.int64, "number": float}
+_WIDEST_TEXT = 128
 
 
 class PreparedData:
@@ -159,7 +159,12 @@ def _read_table(path: Path, kinds: dict[str, str]) -> dict[str, np.ndarray]:
         parts: dict[str, list[np.ndarray]] = {name: [] for name in next(reader, [])}
         while rows := list(islice(reader, _TABLE_ROWS_AT_ONCE)):
             for name, cells in zip(parts, zip(*rows, strict=True), strict=True):
-                kind = kinds.get(name, "text")
-                values = [cell or "nan" for cell in cells] if kind == "number" else cells
-                parts[name].append(np.array(values, _DTYPES[kind]))
+                parts[name].append(_column(cells, kinds.get(name, "text")))
     return {name: np.concatenate(arrays) for name, arrays in parts.items()}
+
+
+def _column(cells: tuple[str, ...], kind: str) -> np.ndarray:
+    if kind == "text":
+        # NumPy gives every cell the width of the longest.
+        return np.array(cells, str if max(map(len, cells)) <= _WIDEST_TEXT else object)
+    return np.array(cells, np.int64) if kind == "integer" else np.array([cell or "nan" for cell in cells], float)

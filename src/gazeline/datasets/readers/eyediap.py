@@ -149,7 +149,7 @@ def _read_video(
             eyes_px = lens.project(label.eyes_cam_mm)
             pose = HeadPose(label.cam_from_head, origin_mm)
             view = view_face(normalization, lens, pose, eyes_px[np.argsort(eyes_px[:, 0])])
-            extra = columns | {"frame": frame.index, "gaze_state": label.state}
+            extra: dict[str, Cell] = {**columns, "frame": frame.index, "gaze_state": label.state}
             source, gaze_cam = f"{folder.name}/{_VIDEO}:{frame.index}", label.target_cam_mm - origin_mm
             yield Sample.from_frame(frame.rgb, view, gaze_cam, label.cam_from_head, subject, source, extra)
             del waiting[frame.index]
