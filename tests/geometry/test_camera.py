@@ -29,6 +29,11 @@ def test_reads_the_older_opencv_header_with_windows_line_ends(tmp_path):
     assert Camera.load(tmp_path / "c.yml").matrix == pytest.approx(MATRIX)
 
 
+def test_reads_the_key_names_of_opencvs_api(tmp_path):
+    (tmp_path / "c.yaml").write_text(f"cameraMatrix: {MATRIX.tolist()}\ndistCoeffs: {DISTORTION.tolist()}")
+    assert Camera.load(tmp_path / "c.yaml").distortion == pytest.approx(DISTORTION[0])
+
+
 def test_saved_ros_style_file_comes_back(tmp_path):
     CAMERA.save(tmp_path / "kamera ü.yaml")
     assert Camera.load(tmp_path / "kamera ü.yaml").to_dict() == CAMERA.to_dict()
@@ -41,6 +46,7 @@ def test_saved_ros_style_file_comes_back(tmp_path):
         ("camera_matrix: [1, 2, 3]", "3 numbers"),
         ("camera_matrix: [900, 0, 0, 0, 900, 0, 320, 240, 1]", "fx 0 cx"),
         ("camera_matrix: [9, 0, 1, 0, 9, 1, 0, 0, 1]\ndistortion_model: equidistant", "lens models"),
+        ("camera_matrix: [9, 0, 1, 0, 9, 1, 0, 0, 1]\nlens_distortion: [1, 0, 0, 0]", "rename 'lens_distortion'"),
         ("<opencv_storage>", "no element"),
     ],
 )

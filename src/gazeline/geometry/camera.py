@@ -14,6 +14,10 @@ from gazeline.errors import GazelineError
 from gazeline.files import atomic_path
 
 _MAX_FILE_BYTES = 4_000_000
+_KEY_SPELLINGS = {"cameramatrix": "camera_matrix"} | dict.fromkeys(
+    ("cam_distortion", "dist", "dist_coeff", "dist_coeffs", "distcoeffs", "distortion", "distortion_coeffs"),
+    "distortion_coefficients",
+)
 _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
 
 
@@ -68,8 +72,12 @@ class Camera:
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Self:
         entries = {str(key).lower(): value for key, value in content.items()}
+        entries = {_KEY_SPELLINGS.get(key, key): value for key, value in entries.items()}
         if "camera_matrix" not in entries:
             raise ValueError("it has no camera_matrix")
+        strays = [key for key in entries if "dist" in key and "distance" not in key and key != "distortion_model"]
+        if strays and "distortion_coefficients" not in entries:
+            raise ValueError(f"rename '{strays[0]}' to distortion_coefficients, or remove it")
         model = str(entries.get("distortion_model") or "plumb_bob").lower()
         if model not in ("plumb_bob", "rational_polynomial") or str(entries.get("fisheye_model", "0")) != "0":
             raise ValueError("only the plumb_bob and rational_polynomial lens models are supported")
