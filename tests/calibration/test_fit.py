@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
 from calibration.simulated import CORNERS_PX, FIVE_PX, GRID_PX, SCREEN, SETUP, Person, error_deg
+
 from gazeline.errors import GazelineError
 from gazeline.estimation.calibration import Calibration, Correction, Setup
 from gazeline.estimation.calibration_fit import Look, check_look, fit_calibration

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from calibration.simulated import FIVE_PX, SCREEN
+
 from gazeline.errors import GazelineError
 from gazeline.estimation.calibration_targets import Target, gazes_per_target, read_photo_targets, read_timed_targets
 

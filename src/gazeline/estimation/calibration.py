@@ -175,8 +175,9 @@ def _same_lens(made: Camera, used: Camera) -> bool:
         scaled = made.for_size(*used.size_wh) if used.size_wh else made
     except GazelineError:
         return False
-    return bool(np.allclose(scaled.matrix, used.matrix, atol=0.01 * used.matrix[0, 0])) and np.allclose(
-        *(np.pad(camera.distortion, (0, 14 - camera.distortion.size)) for camera in (made, used)), atol=0.01
+    first, second = (np.pad(camera.distortion, (0, 14 - camera.distortion.size)) for camera in (made, used))
+    return np.allclose(scaled.matrix, used.matrix, atol=0.01 * used.matrix[0, 0]) and np.allclose(
+        first, second, atol=0.01
     )
 
 

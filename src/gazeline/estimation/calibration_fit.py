@@ -33,6 +33,10 @@ _MIN_SPREAD = 0.05  # of the screen, across the targets' main line
 _USELESS_SHARE = 0.75  # of the error of always guessing the targets' centre
 
 
+class PoorFitError(GazelineError):
+    """The calibration would be of no use."""
+
+
 @dataclass(frozen=True, eq=False)
 class Look:
     """Raw estimates from the N >= 1 frames in which the person looked at one target."""
@@ -108,10 +112,7 @@ def fit_calibration(
     error = mean_error(checks)
     spread_px = np.linalg.norm(targets_px - targets_px.mean(0), axis=1).mean()
     if len(outliers) > len(looks) / 3 or not error.px < _USELESS_SHARE * spread_px:
-        raise GazelineError(
-            f"poor fit: the gaze does not follow the targets ({mean_error(checked)} off). "
-            f"Check the targets' order, times and the screen's size, or {ADVICE}"
-        )
+        raise PoorFitError(f"poor fit: the gaze does not follow the targets ({mean_error(checked)} off): {ADVICE}")
     return CalibrationReport(replace(calibration, error=error), checks, outliers, list(unseen))
 
 

@@ -68,7 +68,7 @@ def read_timed_targets(path: str | Path, screen: Screen) -> list[Target]:
 
 
 def gazes_per_target(targets: Sequence[Target], timed: Iterable[tuple[float, Gazes]]) -> list[list[Gazes]]:
-    """For each target, the frames from when the eyes have reached it. Both are in order of time; reading stops early."""
+    """For each target, the frames from when the eyes have reached it. Both come in order of time."""
     groups: list[list[Gazes]] = [[] for _ in targets]
     current = 0
     for time_s, gazes in timed:

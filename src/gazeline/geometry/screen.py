@@ -68,4 +68,4 @@ class Screen:
 
     def contains(self, points_px: ArrayLike) -> np.ndarray:
         points = np.asarray(points_px)
-        return ((points >= 0) & (points <= self.size_px)).all(-1)
+        return np.asarray(((points >= 0) & (points <= self.size_px)).all(-1))
