@@ -1,0 +1,86 @@
+// The webcam, and sending its newest frame whenever the server is free.
+
+const HEADER_BYTES = 16;
+const MAX_PIXELS = 1920 * 1080;
+
+const EXPLANATIONS = {
+  NotAllowedError: [
+    "The camera is blocked",
+    "Allow the camera for this page, with the icon beside the address or in your system's privacy settings.",
+  ],
+  NotFoundError: ["No camera was found", "Plug in a webcam, or switch on the built-in one."],
+  NotReadableError: ["The camera is busy", "Close other programs that use it, such as a video call."],
+};
+
+/** A title and advice for an error from `Camera.open`. */
+export const explain = (error) => EXPLANATIONS[error.name] ?? ["The camera did not start", String(error.message)];
+
+/** Unix time in seconds, on a clock that never steps back. */
+export const unixTime = (pageMs = performance.now()) => (performance.timeOrigin + pageMs) / 1000;
+
+export class Camera {
+  #video;
+  #context = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true, alpha: false });
+  #send = null;
+  #unsentTime = null;
+  #lastTime = 0;
+
+  constructor(video) {
+    this.#video = video;
+    const onFrame = (_, frame) => {
+      video.requestVideoFrameCallback(onFrame);
+      this.#captured(frame.captureTime ?? frame.presentationTime);
+    };
+    video.requestVideoFrameCallback(onFrame);
+    // A hidden tab gets no frame callbacks, but other programs still want rows.
+    new Worker("ticker.js").onmessage = () => document.hidden && this.#captured(performance.now());
+  }
+
+  get track() {
+    return this.#video.srcObject?.getVideoTracks()[0];
+  }
+
+  async open([width, height], deviceId) {
+    this.close();
+    const device = deviceId ? { deviceId: { exact: deviceId } } : { facingMode: "user" };
+    const video = { ...device, width, height, frameRate: 30, resizeMode: "none" };
+    this.#video.srcObject = await navigator.mediaDevices.getUserMedia({ video });
+  }
+
+  close() {
+    this.track?.stop();
+    this.#video.srcObject = this.#unsentTime = null;
+  }
+
+  /** Call `send` once, with the first frame not yet sent. Frames that arrive in between are dropped. */
+  next(send) {
+    this.#send = send;
+    this.#flush();
+  }
+
+  #captured(pageMs) {
+    if (unixTime(pageMs) <= this.#lastTime) return;
+    this.#unsentTime = this.#lastTime = unixTime(pageMs);
+    this.#flush();
+  }
+
+  #flush() {
+    const { videoWidth, videoHeight } = this.#video;
+    if (!this.#send || this.#unsentTime === null || !videoWidth) return;
+    const shrink = Math.min(1, Math.sqrt(MAX_PIXELS / (videoWidth * videoHeight)));
+    const [width, height] = [Math.floor(videoWidth * shrink), Math.floor(videoHeight * shrink)];
+    const canvas = this.#context.canvas;
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    this.#context.drawImage(this.#video, 0, 0, width, height);
+
+    const message = new Uint8Array(HEADER_BYTES + 4 * width * height);
+    const header = new DataView(message.buffer);
+    header.setFloat64(0, this.#unsentTime, true);
+    header.setUint32(8, width, true);
+    header.setUint32(12, height, true);
+    message.set(this.#context.getImageData(0, 0, width, height).data, HEADER_BYTES);
+    const send = this.#send;
+    this.#send = this.#unsentTime = null;
+    send(message);
+  }
+}
