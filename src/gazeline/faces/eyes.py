@@ -11,12 +11,12 @@ from gazeline.faces.picture import Picture, Square
 from gazeline.geometry.head_pose import EYE_CORNERS
 
 _OUTER_AND_INNER = [0, 8]
-_CROP_PER_EYE_WIDTH = 2.3
+_CROP_PER_GAP = 1.2
 # With fewer pixels between the eyes, or the far eye behind the nose, the mesh knows better.
 _MIN_GAP_PX = 20
 _MIN_FRONTALITY = 0.7
 # Shares of the distance between the eyes.
-_SETTLED = 0.03
+_SETTLED = 0.06
 _NUDGE = 0.08
 
 
@@ -27,6 +27,11 @@ def eyes_are_clear(face: Face) -> bool:
 def corners_of(face: Face) -> np.ndarray:
     """(2, 2) complex pixels: the outer and inner corner of the person's right eye, then of their left."""
     return face.landmarks_px[EYE_CORNERS, :2] @ (1, 1j)
+
+
+def shift_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """(2,) how far each eye's centre moved, as a share of the distance between the eyes."""
+    return np.abs((after - before).sum(1)) / (2 * abs(_gap(after)))
 
 
 def with_corners(face: Face, corners: np.ndarray) -> Face:
@@ -45,11 +50,14 @@ class EyeLocator:
     def __init__(self) -> None:
         self._network = LiteNetwork("iris_landmark")
 
-    def __call__(self, picture: Picture, corners: np.ndarray, passes: int = 3) -> np.ndarray:
-        """Better corners than those given, both as `corners_of` lays them out."""
+    def __call__(self, picture: Picture, corners: np.ndarray, passes: int = 2) -> np.ndarray:
+        """Better corners than those given, both as `corners_of` lays them out.
+
+        It looks again only after a large step: looking on and on, it would creep after the iris.
+        """
         for _ in range(passes):
             before, corners = corners, self._look(picture, corners)
-            if np.abs((corners - before).mean(1)).max() < _SETTLED * abs(_gap(corners)):
+            if shift_between(before, corners).max() < _SETTLED:
                 break
         return corners
 
@@ -63,8 +71,8 @@ class EyeLocator:
         gap, size = _gap(corners), self._network.size_px
         found = np.empty((2, 2), complex)
         for eye, (outer, inner) in enumerate(corners.tolist()):
-            centre, width = (outer + inner) / 2, max(abs(outer - inner), 0.4 * abs(gap))
-            square = Square(centre.real, centre.imag, _CROP_PER_EYE_WIDTH * width, math.atan2(gap.imag, gap.real))
+            centre = (outer + inner) / 2
+            square = Square(centre.real, centre.imag, _CROP_PER_GAP * abs(gap), math.atan2(gap.imag, gap.real))
             # The network knows right eyes only.
             image_from_crop = square.image_from_crop(size, mirrored=eye == 1)
             points = self._network(picture.cut_rgb(image_from_crop, size))[0].reshape(-1, 3)[_OUTER_AND_INNER, :2]

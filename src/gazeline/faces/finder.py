@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeline.faces.detector import Detection, FaceDetector, Kind
-from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, with_corners
+from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, shift_between, with_corners
 from gazeline.faces.landmarker import Face, Landmarker
 from gazeline.faces.picture import Picture, Square
 
@@ -23,6 +23,7 @@ _MIN_FACE_PX = 16
 _CANDIDATE_SCORE = 0.3
 _SURE_LOGIT = 7.0  # the mesh alone proves a face
 _HOLD_LOGIT = 1.0  # the mesh alone keeps a known face, and its landmarks are good enough to start from
+_COVERED_BIAS = 2.3
 _CLOSE_UP = {"near": 2.2, "far": 5.0}  # the sides searched around a face, where each detector is at its best
 
 _THREAD = threading.local()
@@ -79,7 +80,9 @@ class FaceFinder:
         # A detector's doubts about a covered or tightly cropped face change with the scale and the side.
         whole = Square.around(picture.width_px, picture.height_px)
         for zoom in (1.0, 0.75, 1.5):
-            faces = faces or self.search(picture, (Search("near", whole.scaled(zoom), mirrored=True),), [])
+            if any(face.logit > 0 for face in faces):
+                break
+            faces = _surest(faces + self.search(picture, (Search("near", whole.scaled(zoom), mirrored=True),), []))
         return sorted((self._polish(picture, face) for face in faces), key=lambda face: -face.square.side_px)
 
     def search(self, picture: Picture, searches: tuple[Search, ...], known: list[Square]) -> list[Face]:
@@ -107,13 +110,13 @@ class FaceFinder:
 
     def _confirm(self, picture: Picture, detection: Detection) -> Face | None:
         closer = self._close_up(picture, detection.square, "near")
-        if not closer and detection.score < 0.6:
-            return None
         best = max(detection, closer or detection, key=lambda seen: seen.score)
-        face = self._landmarks(picture, best)
-        if _evidence(face.logit, best.score) < -8:
+        if best.score < (0.45 if closer else 0.6):
             return None
-        if face.logit > -4:
+        face = self._landmarks(picture, best)
+        if _evidence(face.logit, best.score) < -7:
+            return None
+        if face.logit > -4 or eyes_are_clear(face):
             again = self.landmarker(picture, face.square, mirrored=True)
             face = Face(again.landmarks_px, (face.logit + again.logit) / 2, best.score)
         if face.logit > _SURE_LOGIT:
@@ -122,11 +125,23 @@ class FaceFinder:
             other = self._close_up(picture, closer.square, "far")
             if other and closer.score + other.score > 1.45:
                 return face
-        if eyes_are_clear(face):
-            slip = self.eye_locator.slip(picture, self.eye_locator(picture, corners_of(face), passes=1))
-            if slip < 0.8 and _evidence(face.logit, best.score) + 12 * (0.6 - slip) > 0:
-                return face
-        return None
+        return self._by_its_eyes(picture, face) if eyes_are_clear(face) else None
+
+    def _by_its_eyes(self, picture: Picture, face: Face) -> Face | None:
+        """A covered face, if it has eyes: only on those does the iris network keep to one answer.
+
+        The weights are those of a logistic regression, rounded, of covered faces against face-like things.
+        """
+        beyond_edge = 1 - face.square.share_inside(picture.width_px, picture.height_px)
+        evidence = _COVERED_BIAS + 0.4 * face.logit + 10 * face.detector_score - 14 * beyond_edge
+        if evidence < 4:
+            return None
+        first = self.eye_locator(picture, corners_of(face), passes=1)
+        second = self.eye_locator(picture, first, passes=1)
+        evidence -= 45 * shift_between(first, second).mean() + 5 * shift_between(corners_of(face), second).mean()
+        # The last test is the dearest, and its result lies between about 0.2 and 0.8 for anything that got here.
+        proven = evidence > 8 or (evidence > 2 and evidence > 10 * self.eye_locator.slip(picture, second))
+        return with_corners(face, second) if proven else None
 
     def _detect(self, picture: Picture, search: Search) -> list[Detection]:
         return self._detectors[search.kind](picture, search.square, _CANDIDATE_SCORE, search.mirrored)
@@ -146,6 +161,15 @@ class FaceFinder:
             plain, mirrored = (self.landmarker(picture, face.square, flip).landmarks_px for flip in (False, True))
             face = replace(face, landmarks_px=(plain + mirrored) / 2)
         return with_corners(face, self.eye_locator(picture, corners_of(face))) if eyes_are_clear(face) else face
+
+
+def _surest(faces: list[Face]) -> list[Face]:
+    """One face for each place."""
+    kept: list[Face] = []
+    for face in sorted(faces, key=lambda face: -face.logit):
+        if not any(face.square.coincides(other.square) for other in kept):
+            kept.append(face)
+    return kept
 
 
 def _evidence(mesh_logit: float, detector_score: float) -> float:

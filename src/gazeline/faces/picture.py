@@ -26,6 +26,13 @@ class Square(NamedTuple):
     def scaled(self, factor: float) -> "Square":
         return Square(self.x_px, self.y_px, self.side_px * factor, self.angle_rad)
 
+    def share_inside(self, width_px: int, height_px: int) -> float:
+        """How much of it lies within an image, ignoring its angle."""
+        half = self.side_px / 2
+        across = min(self.x_px + half, width_px) - max(self.x_px - half, 0)
+        down = min(self.y_px + half, height_px) - max(self.y_px - half, 0)
+        return max(across, 0) * max(down, 0) / self.side_px**2
+
     def coincides(self, other: "Square") -> bool:
         """Whether the two are too close to hold different faces."""
         return math.hypot(self.x_px - other.x_px, self.y_px - other.y_px) < 0.45 * max(self.side_px, other.side_px)

@@ -22,8 +22,10 @@ _CUT_LEVELS = 20  # the mean change of brightness between frames that suggests a
 _RENEW_UNLIKENESS = 0.25
 _RENEW_S = 0.5
 _PROFILE_RENEW_S = 0.2  # and no sooner for a profile, whose landmarks cost double and are rough anyway
-_EYES_RENEW_S = 1.0
-_COVERED_LOGIT = 10.0  # below this the mesh misplaces the eyes, and differently each time
+# The mesh misplaces a person's eye corners by much the same amount all the time, unless the face is partly covered.
+_EYES_RENEW_S = 2.0
+_COVERED_EYES_RENEW_S = 0.45
+_COVERED_LOGIT = 10.0
 
 _MEMORY_S = 2.5  # how long a lost face keeps its id
 _WATCH_S = 1.0  # how long the place where it vanished is watched closely
@@ -154,10 +156,9 @@ class FaceTracker:
         if not eyes_are_clear(face):
             return face
         corners, axis = corners_of(face), cmath.rect(face.square.side_px, face.square.angle_rad)
-        renew_s = _EYES_RENEW_S if face.logit > _COVERED_LOGIT else _PROFILE_RENEW_S
+        renew_s = _EYES_RENEW_S if face.logit > _COVERED_LOGIT else _COVERED_EYES_RENEW_S
         if track.corner_offsets is None or self._now_s - track.eyes_s > renew_s:
-            start = corners if track.corner_offsets is None else corners + track.corner_offsets * axis
-            track.corner_offsets = (self._finder.eye_locator(picture, start, passes=2) - corners) / axis
+            track.corner_offsets = (self._finder.eye_locator(picture, corners, passes=1) - corners) / axis
             track.eyes_s = self._now_s
         return with_corners(face, corners + track.corner_offsets * axis)
 
