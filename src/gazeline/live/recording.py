@@ -75,8 +75,8 @@ class HeatMap:
     def png(self) -> bytes:
         """In the screen's size, and transparent where the person never looked, to lay over a screenshot."""
         size_wh = np.ceil(self._size_px * min(1, _MAX_HEAT_MAP_PX / self._size_px.max())).astype(int).tolist()
-        heat = cv2.resize(cv2.GaussianBlur(self._counts, (0, 0), self._blur_cells), size_wh)
-        heat = heat / max(float(heat.max()), 1e-9)
+        density = cv2.resize(cv2.GaussianBlur(self._counts, (0, 0), self._blur_cells), size_wh)
+        heat = density / max(float(density.max()), 1e-9)
         colour_bgr = cv2.applyColorMap((255 * heat).astype(np.uint8), cv2.COLORMAP_TURBO)
         opacity = (215 * np.minimum(4 * heat, 1)).astype(np.uint8)
         return cv2.imencode(".png", np.dstack([colour_bgr, opacity]))[1].tobytes()
