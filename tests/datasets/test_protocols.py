@@ -14,7 +14,7 @@ groups = st.sets(st.text(min_size=1, max_size=4), min_size=4, max_size=25)
 def table(dataset, subject, **columns):
     level = {"pitch_deg": np.zeros(len(subject)), "yaw_deg": np.zeros(len(subject))}
     arrays = level | {name: np.array(values) for name, values in {"subject": subject, **columns}.items()}
-    return SimpleNamespace(folder="prepared", dataset=dataset, columns=arrays)
+    return SimpleNamespace(folder="prepared", dataset=dataset, columns=arrays, skipped={})
 
 
 @pytest.mark.parametrize("roles", [("a", "a", "b"), ("a", "b", "a"), ("b", "a", "a")])
@@ -65,6 +65,9 @@ def test_eyediaps_four_folds_take_every_fifteenth_frame_whatever_its_state():
     split = split_data(data, "eyediap-four-fold")
     assert [" ".join(fold.test) for fold in split.folds] == ["p2 p6 p9", "p1 p4 p15", "p5 p7 p11 p16", "p3 p8 p10 p14"]
     assert data.columns["frame"][split.rows(["p1"])].tolist() == [0, 15, 30]
+    data.skipped["blinking"] = 1
+    with pytest.raises(GazelineError, match="--keep-blinks"):
+        split_data(data, "eyediap-four-fold")
 
 
 def test_eyediaps_four_folds_keep_each_persons_first_1181_rows():

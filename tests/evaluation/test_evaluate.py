@@ -110,12 +110,15 @@ def test_an_onnx_model_is_evaluated_without_the_training_extra(data, tmp_path):
 
 
 def test_the_published_figure_stands_only_beside_a_cross_validation_of_that_model(tmp_path):
-    data = store(tmp_path / "data", [(f"p{number:02d}", 3, 99) for number in range(15)], "mpiifacegaze")
-    predictions = given(data, ("ours", "changed"), protocol="mpiifacegaze", cross_validated=True)
-    predictions = replace(predictions, architectures=("ares-gaze", None))
-    assert [model.published_deg for model in write_evaluation(predictions, tmp_path / "out").models] == [4.19, None]
-    assert "ARes-gaze thesis, table 5.3" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    data = store(tmp_path / "data", [(f"p{number:02d}", 3, 99) for number in range(13)], "rt-gene")
+    data.gaze_frame = "head"
+    predictions = given(data, ("ours", "changed"), protocol="rt-gene", cross_validated=True)
+    predictions = replace(predictions, architectures=("cadse", None))
+    assert [model.published_deg for model in write_evaluation(predictions, tmp_path / "out").models] == [7.00, None]
+    assert "CADSE paper, table 3" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert not score(replace(predictions, cross_validated=False)).published
+    part = score(replace(predictions, rows=predictions.rows[1:], gaze_norm=predictions.gaze_norm[:, 1:]))
+    assert (part.models[0].published_deg, part.unlike_published) == (None, "they tested 13 people, and this run 12")
 
 
 def test_the_report_is_self_contained_and_users_text_stays_text(tmp_path):
@@ -139,6 +142,9 @@ def test_the_submission_holds_pitch_then_yaw_in_radians_in_the_datas_order(tmp_p
     write_evaluation(replace(given(data, protocol="eth-xgaze"), gaze_norm=gaze_norm), tmp_path / "out")
     submitted = np.loadtxt(tmp_path / "out/submission.txt", delimiter=",")
     np.testing.assert_allclose(submitted, [[0.1, 0.3], [-0.2, 0.4]])
+    data.skipped["file of a test person is missing"] = 1
+    write_evaluation(given(data, protocol="eth-xgaze"), tmp_path / "out")
+    assert not (tmp_path / "out/submission.txt").exists()
 
 
 def test_neither_a_users_file_nor_an_earlier_result_is_lost(gazeline, data, tmp_path, monkeypatch):

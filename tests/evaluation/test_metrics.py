@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from gazeline.datasets.protocols import PROTOCOLS
 from gazeline.evaluation import metrics
 from gazeline.evaluation.metrics import HeadPoseBin, PersonError
-from gazeline.evaluation.published import PUBLISHED, published_figures
+from gazeline.evaluation.published import PUBLISHED, departure, published_figures
 from gazeline.geometry.angles import vector_from_angles
+from gazeline.models.registry import MODELS
 
 
 def test_the_interval_is_scipys_paired_t_interval():
@@ -49,22 +51,26 @@ def test_brightness_has_ten_bins_and_each_counts_once_in_the_slope():
     assert metrics.brightness_line(crowded[:1]) is None
 
 
-def test_published_figures_need_the_whole_protocol():
+def test_published_figures_belong_to_their_protocol():
     def figures(*arguments):
         return {figure.model: figure.error_deg for figure in published_figures(*arguments)}
 
-    assert figures("mpiifacegaze", None, 15, 45_000)["ares-gaze"] == 4.19
-    assert figures("mpiifacegaze", "gaze360-face", 15, 45_000) == {"resnet50": 10.0, "cadse": 8.31}
-    assert "cadse" not in figures("eyediap-one-out", None, 14, 44_000)
-    assert figures("gaze360-face", None, 9, 16_031)["cadse"] == 10.70
-    assert not figures("mpiifacegaze", None, 14, 42_000)
-    assert not figures("gaze360-face", None, 9, 8_000)
-    assert not figures("leave-one-out", None, 15, 45_000)
+    assert figures("mpiifacegaze", None)["ares-gaze"] == 4.19
+    assert figures("mpiifacegaze", "gaze360-face") == {"resnet50": 10.0, "cadse": 8.31}
+    assert figures("gaze360-face", None)["cadse"] == 10.70
+    assert "cadse" not in figures("eyediap-one-out", None)
+    assert not figures("leave-one-out", None)
+
+
+def test_part_of_a_data_set_or_other_labels_depart_from_the_published_test():
+    mpii, rt_gene = (published_figures(protocol, None)[0] for protocol in ("mpiifacegaze", "rt-gene"))
+    assert departure(mpii, 15, 45_000, "camera") is None
+    assert "15 people" in departure(mpii, 14, 45_000, "camera")
+    assert "45,000 samples" in departure(mpii, 15, 37_667, "camera")
+    assert departure(rt_gene, 13, 90_000, "head") is None
+    assert "relative to the head" in departure(rt_gene, 13, 90_000, "camera")
 
 
 def test_published_figures_name_models_and_protocols_that_exist():
-    from gazeline.datasets.protocols import PROTOCOLS
-    from gazeline.models.registry import MODELS
-
     assert {figure.model for figure in PUBLISHED} <= set(MODELS)
     assert {figure.protocol for figure in PUBLISHED} <= set(PROTOCOLS)

@@ -74,13 +74,13 @@ def _labelled(columns: Columns) -> np.ndarray:
 class Protocol:
     """`keep` says which samples count; `split` gets their columns and the number of folds asked for.
 
-    `datasets` are the data sets that it is defined on; none means any.
+    `dataset` is the one that it is defined on; None means any.
     """
 
     summary: str
     split: Callable[[Columns, int], list[Fold]]
     keep: Callable[[Columns], np.ndarray] = _labelled
-    datasets: tuple[str, ...] = ()
+    dataset: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +104,10 @@ def split_data(data: PreparedData, protocol: str, fold_count: int | None = None)
     chosen = find_protocol(protocol)
     if fold_count is not None and protocol != "k-fold":
         raise UsageError(f"the protocol {protocol} fixes its own folds; only k-fold takes a number of them")
-    if chosen.datasets and data.dataset not in chosen.datasets:
-        raise UsageError(
-            f"{data.folder}: holds {data.dataset}, but the protocol {protocol} is for {chosen.datasets[0]}"
-        )
+    if chosen.dataset not in (None, data.dataset):
+        raise UsageError(f"{data.folder}: holds {data.dataset}, but the protocol {protocol} is for {chosen.dataset}")
+    if protocol == "eyediap-four-fold" and "blinking" in data.skipped:
+        raise GazelineError(f"{data.folder}: {protocol} counts blinks too; prepare the data with --keep-blinks")
     try:
         kept = chosen.keep(data.columns)
         if not kept.any():
@@ -134,7 +134,7 @@ def rows_to_test(data: PreparedData, protocol: str | None) -> np.ndarray:
 
 def usual_protocol(data: PreparedData) -> str:
     """The data set's own protocol, or k-fold if it has none."""
-    own = [name for name, protocol in PROTOCOLS.items() if data.dataset in protocol.datasets]
+    own = [name for name, protocol in PROTOCOLS.items() if data.dataset == protocol.dataset]
     if len(own) > 1:
         raise UsageError(f"{data.folder}: {data.dataset} has several protocols; choose one of {', '.join(own)}")
     return own[0] if own else "k-fold"
@@ -242,32 +242,31 @@ def _shuffled(people: Iterable[str], salt: str) -> list[str]:
     return sorted(_in_order(people), key=lambda name: hashlib.sha256(f"{salt}:{name}".encode()).digest())
 
 
-_MPII = ("mpiifacegaze", "mpiifacegaze-normalized")
-_gaze360 = partial(Protocol, split=_split_as_marked, datasets=("gaze360",))
+_gaze360 = partial(Protocol, split=_split_as_marked, dataset="gaze360")
 
 PROTOCOLS: dict[str, Protocol] = {
     "k-fold": Protocol("folds of people", lambda columns, count: k_folds(_people(columns), count)),
     "leave-one-out": Protocol("one person out in turn", _split_leave_one_out),
     "split": Protocol("the column split: train, val and test", _split_as_marked, _keep_marked),
-    "mpiifacegaze": Protocol("one person out in turn", _split_leave_one_out, datasets=_MPII),
+    "mpiifacegaze": Protocol("one person out in turn", _split_leave_one_out, dataset="mpiifacegaze"),
     "eyediap-one-out": Protocol(
         "screen targets, every fifth frame where valid, one person out in turn",
         _split_leave_one_out,
         _keep_eyediap_valid,
-        ("eyediap",),
+        "eyediap",
     ),
     "eyediap-four-fold": Protocol(
         "screen targets, every fifteenth frame, GazeHub's four folds",
         _split_eyediap,
         _keep_eyediap_equal,
-        ("eyediap",),
+        "eyediap",
     ),
-    "rt-gene": Protocol("the authors' three folds", _split_rt_gene, datasets=("rt-gene",)),
+    "rt-gene": Protocol("the authors' three folds", _split_rt_gene, dataset="rt-gene"),
     "gaze360-all": _gaze360("the authors' split, all 360°", keep=_keep_marked),
     "gaze360-front-180": _gaze360("the authors' split, gaze within 90°", keep=partial(_keep_within, limit_deg=90)),
     "gaze360-front-facing": _gaze360("the authors' split, gaze within 20°", keep=partial(_keep_within, limit_deg=20)),
     "gaze360-face": _gaze360("the authors' split, detectable faces", keep=_keep_detected),
     "eth-xgaze": Protocol(
-        "the authors' split, tested by submission file", _split_as_marked, _keep_unlabelled_test, ("eth-xgaze",)
+        "the authors' split, tested by submission file", _split_as_marked, _keep_unlabelled_test, "eth-xgaze"
     ),
 }

@@ -46,7 +46,7 @@ def write_evaluation(predictions: Predictions, folder: str | Path, examples: int
             written.add(REPORT)
             page = render_report(predictions, scores, examples)
             stack.enter_context(atomic_path(folder / REPORT)).write_text(page, encoding="utf-8")
-        if predictions.protocol == "eth-xgaze" and len(predictions.names) == 1:
+        if _is_submission(predictions):
             written.add(SUBMISSION)
             pitch_yaw_rad = np.transpose(angles_from_vector(predictions.gaze_norm[0]))
             np.savetxt(stack.enter_context(atomic_path(folder / SUBMISSION)), pitch_yaw_rad, "%.8f", ",")
@@ -59,8 +59,10 @@ def write_evaluation(predictions: Predictions, folder: str | Path, examples: int
 def summarise(scores: Scores, folder: Path) -> str:
     """A few lines for the terminal."""
     if not scores.models:
-        target = folder / SUBMISSION if (folder / SUBMISSION).exists() else folder / PREDICTIONS
-        return f"{scores.data}: the test samples have no labels; the predictions are in {target}"
+        outcome = f"the predictions are in {folder / PREDICTIONS}; a submission needs one model and every test person"
+        if (folder / SUBMISSION).exists():
+            outcome = f"submit {folder / SUBMISSION}"
+        return f"{scores.data}: the test samples have no labels; {outcome}"
     tested = f"{scores.samples:,} samples of {len(scores.models[0].people)} people"
     lines = [f"{scores.data}: {tested}; mean error over people [95% interval]"]
     width = max(len(model.name) for model in scores.models)
@@ -70,6 +72,12 @@ def summarise(scores: Scores, folder: Path) -> str:
             line += f"  {difference.over_people.text(signed=True)} {verdict(difference)}"
         lines.append(line if model.published_deg is None else f"{line}  (published: {model.published_deg:.2f}°)")
     return "\n".join([*lines, *(f"Note: {note}" for note in scores.notes), f"Report: {folder / REPORT}"])
+
+
+def _is_submission(predictions: Predictions) -> bool:
+    """Its rows have no names, so with one test person missing every later row would be scored against another face."""
+    complete = not any("test person" in reason for reason in predictions.data.skipped)
+    return predictions.protocol == "eth-xgaze" and len(predictions.names) == 1 and complete
 
 
 def _write_predictions(predictions: Predictions, path: Path) -> None:

@@ -45,10 +45,15 @@ _CADSE_CROSS_ERRORS = {
     ("resnet50", "gaze360-face"): (11.3, None, 10.0, 26.6),
     ("cadse", "gaze360-face"): (7.10, None, 8.31, 17.7),
 }
-# What the complete data set tests. Fewer, and the protocol is not the paper's.
-_TEST_PEOPLE = {"mpiifacegaze": 15, "eyediap-one-out": 14, "eyediap-four-fold": 14, "rt-gene": 13}
-_TEST_SAMPLES = {"gaze360-face": 16_031}
-_MISSING_SHARE = 0.02
+# The people and samples that the papers tested; 0 where the number is not known.
+_TESTED = {
+    "mpiifacegaze": (15, 45_000),
+    "eyediap-one-out": (14, 44_000),
+    "eyediap-four-fold": (14, 14 * 1181),
+    "rt-gene": (13, 0),
+    "gaze360-face": (0, 16_031),
+}
+_MISSING_SHARE = 0.05
 
 
 def _cadse(model: str, errors: tuple[float | None, ...], table: int, trained_on: str | None = None) -> list[Published]:
@@ -76,10 +81,18 @@ PUBLISHED = (
 )
 
 
-def published_figures(protocol: str | None, trained_on: str | None, people: int, samples: int) -> list[Published]:
-    """Every model's figure under this protocol; none if only part of the data set was tested."""
-    if protocol is None or people < _TEST_PEOPLE.get(protocol, 0):
-        return []
-    if samples < (1 - _MISSING_SHARE) * _TEST_SAMPLES.get(protocol, 0):
-        return []
+def published_figures(protocol: str | None, trained_on: str | None) -> list[Published]:
+    """Every model's figure under this protocol."""
     return [figure for figure in PUBLISHED if (figure.protocol, figure.trained_on) == (protocol, trained_on)]
+
+
+def departure(figure: Published, people: int, samples: int, gaze_frame: str) -> str | None:
+    """How a test on this data differs from the published one, if it does."""
+    their_people, their_samples = _TESTED[figure.protocol]
+    if people < their_people:
+        return f"they tested {their_people} people, and this run {people}"
+    if samples < (1 - _MISSING_SHARE) * their_samples:
+        return f"they tested about {their_samples:,} samples, and this run {samples:,}"
+    if figure.protocol == "rt-gene" and not figure.trained_on and gaze_frame != "head":
+        return "their gaze is relative to the head, as with prepare --head-relative"
+    return None

@@ -170,10 +170,11 @@ def _face(predictions: Predictions, row: int, gaze_norm: np.ndarray, error_deg: 
 def _published(scores: Scores) -> str:
     if not scores.published:
         return ""
+    text = "<h2>Published figures</h2><p>The papers' own results under this protocol, not measured here.</p>"
+    if scores.unlike_published:
+        text += f'<p class="note">They are not comparable with the errors above: {scores.unlike_published}.</p>'
     rows = [[figure.model, f"{figure.error_deg:.2f}°", figure.source] for figure in scores.published]
-    return "<h2>Published figures</h2><p>The papers' own results under this protocol, not measured here.</p>" + _table(
-        ["Model", "Error", "Source"], rows
-    )
+    return text + _table(["Model", "Error", "Source"], rows)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

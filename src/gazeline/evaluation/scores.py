@@ -9,7 +9,7 @@ import numpy as np
 from gazeline.datasets.store import PreparedData
 from gazeline.evaluation import metrics
 from gazeline.evaluation.metrics import BrightnessBin, HeadPoseBin, Interval, PersonError
-from gazeline.evaluation.published import Published, published_figures
+from gazeline.evaluation.published import Published, departure, published_figures
 from gazeline.geometry.angles import angle_between_deg
 
 _FACES_AT_ONCE = 128
@@ -66,7 +66,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Scores:
-    """Without labels there are no `models`."""
+    """Without labels there are no `models`. `unlike_published` says why the papers' figures are not comparable."""
 
     data: str
     protocol: str | None
@@ -75,6 +75,7 @@ class Scores:
     models: list[ModelScore]
     differences: list[Difference]
     published: list[Published]
+    unlike_published: str | None
     notes: list[str]
 
 
@@ -84,7 +85,9 @@ def score(predictions: Predictions) -> Scores:
     rows, errors = predictions.rows[labelled], predictions.error_deg[:, labelled]
     subjects, head_norm = data.columns["subject"][rows], data.head_norm[rows]
     protocol = predictions.protocol if predictions.cross_validated else None
-    published = published_figures(protocol, predictions.trained_on, len(set(subjects.tolist())), len(rows))
+    published = published_figures(protocol, predictions.trained_on)
+    unlike = departure(published[0], len(np.unique(subjects)), len(rows), data.gaze_frame) if published else None
+    comparable: dict[str | None, float] = {} if unlike else {figure.model: figure.error_deg for figure in published}
     scores = Scores(
         data.folder.resolve().name,
         predictions.protocol,
@@ -93,6 +96,7 @@ def score(predictions: Predictions) -> Scores:
         models=[],
         differences=[],
         published=published,
+        unlike_published=unlike,
         notes=[*predictions.notes, *data.notes],
     )
     if not len(rows):
@@ -109,7 +113,7 @@ def score(predictions: Predictions) -> Scores:
                 mean_error_deg=float(error_deg.mean()),
                 median_error_deg=float(np.median(error_deg)),
                 over_people=_over(people),
-                published_deg=next((figure.error_deg for figure in published if figure.model == architecture), None),
+                published_deg=comparable.get(architecture),
                 people=people,
                 head_pose=metrics.error_by_head_pose(head_norm, error_deg),
                 brightness=bins,

@@ -161,12 +161,8 @@ def _open_torch(model: str | Path, data: PreparedData, device: str) -> _Opened:
 
 
 def _framing_notes(name: str, learnt: Normalization, data: PreparedData) -> list[str]:
-    def framing(view: Normalization) -> tuple[object, ...]:
-        return round(view.size_px * view.distance_mm / view.focal_px), view.centre_below_eyes_mm, view.scaled
-
-    if framing(learnt) == framing(data.normalization):
-        return []
-    return [f"{name} learnt from faces normalised with other settings than these, which adds to its error."]
+    theirs, ours = (round(view.size_px * view.distance_mm / view.focal_px) for view in (learnt, data.normalization))
+    return [] if theirs == ours else [f"{name} learnt from face images {theirs} mm wide, and these span {ours} mm."]
 
 
 def _distinct_names(models: Sequence[str | Path], names: Sequence[str]) -> tuple[str, ...]:

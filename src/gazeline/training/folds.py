@@ -36,6 +36,8 @@ def check_comparable(data: PreparedData, normalization: Normalization, gaze_fram
             f"{data.folder}: has the {data.normalization.method} normalisation, and {source} the "
             f"{normalization.method} one; prepare them alike"
         )
+    if data.normalization.scaled != normalization.scaled:
+        raise GazelineError(f"{data.folder}: of this and {source}, only one was prepared with --scaled")
 
 
 class FoldFolder:
