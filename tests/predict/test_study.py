@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 from media.clips import cut_short, read_csv
-from predict.footage import BLANK, contents, save_clip, save_photo
+from predict.footage import BLANK, contents, portrait, save_clip, save_photo
 
 import gazeline
+from gazeline.estimation.calibration import Correction, ScreenError, Setup
 from gazeline.estimation.model import GazeModel
 
 
@@ -39,7 +40,7 @@ def test_tables_mirror_the_folders_and_equal_single_runs(study, run):
     record = json.loads(Path("out/study.json").read_text())
     assert record["finished"]
     assert (record["files"]["model"], record["settings"]["model"]) == ("ares-gaze-small.onnx", GazeModel().sha256)
-    assert record["tables"]["p1/photos.csv"] == {"frames": 2, "frames_with_face": 1, "failures": []}
+    assert record["tables"]["p1/photos.csv"].items() >= {"frames": 2, "frames_with_face": 1}.items()
 
 
 def test_only_what_is_missing_or_changed_is_done_again(study):
@@ -85,6 +86,33 @@ def test_failures_are_named_on_every_run(study):
             "cut.mkv",
         ]
         assert study.result.errors[-1].endswith("Failures: 2.")
+
+
+def test_a_passing_failure_is_tried_again(study, monkeypatch):
+    save_photo("in/x.png")
+    save_photo("in/y.png")
+    estimate = gazeline.GazeEstimator.photo
+
+    def run_out_of_memory(self, frame):
+        if frame.source.endswith("x.png"):
+            raise MemoryError
+        return estimate(self, frame)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(gazeline.GazeEstimator, "photo", run_out_of_memory)
+        assert study(status=1) == ["a.csv", "b.csv", "photos.csv"]
+    assert "x.png: MemoryError" in study.result.errors[0]
+    assert study() == ["photos.csv"]
+
+
+def test_a_calibration_fills_the_screen_columns_and_its_warning_comes_once(study):
+    seat_mm = tuple(gazeline.predict(portrait()).origin_cam_mm[0].tolist())
+    screen, setup = gazeline.Screen((1920, 1080), (480, 270)), Setup("another", gazeline.Camera.guess(256, 256))
+    gazeline.Calibration(screen, Correction(), seat_mm, setup, ScreenError(1, 1, 1)).save("person.json")
+    study("--calibration", "person.json", "--workers", 2)
+    warning, _ = study.result.errors
+    assert warning.startswith("gazeline: the calibration was made with the model another")
+    assert all(row["screen_x_px"] and row["on_screen"] in ("0", "1") for row in read_csv(Path("out/a.csv")))
 
 
 def test_namesakes_get_a_table_each(study):

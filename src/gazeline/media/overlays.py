@@ -20,7 +20,7 @@ WritePicture = Callable[[np.ndarray, float | None], None]
 
 _PHOTO_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP", ".bmp": "BMP"}
 _VIDEO_FORMATS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-_H264 = "libx264", {"preset": "superfast", "crf": "21", "bf": "0"}
+_H264 = "libx264", {"preset": "ultrafast", "crf": "22"}
 _VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"}
 # Whole for milliseconds and for every usual frame rate, 23.976 and 29.97 included.
 _TICK_S = Fraction(1, 120_000)

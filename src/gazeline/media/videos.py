@@ -75,7 +75,8 @@ def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame,
 def _decode(container: InputContainer, stream: av.VideoStream, source: str, period_s: float) -> Iterator[av.VideoFrame]:
     """Every picture that can be had, then an error if any are missing."""
     count, damaged, reached_s = 0, False, 0.0
-    for packet in _packets(container, stream):
+    read_errors: list[Exception] = []
+    for packet in _packets(container, stream, read_errors):
         if packet is None or (packet.is_corrupt and packet.stream is stream):
             damaged = True
         elif packet.pts is not None and packet.time_base:
@@ -87,23 +88,25 @@ def _decode(container: InputContainer, stream: av.VideoStream, source: str, peri
                 damaged, pictures = True, []
             count += len(pictures)
             yield from pictures
+    cause = read_errors[0] if read_errors else None
     if not count:
-        raise GazelineError(f"{source}: no frame of this video can be decoded")
+        raise GazelineError(f"{source}: no frame of this video can be decoded") from cause
     if stream.duration and stream.time_base:
         promised_s = float(stream.duration * stream.time_base)
     else:
         promised_s = (container.duration or 0) / av.time_base
-    if 0 < reached_s < promised_s - 0.1 - 2 * period_s:
-        raise DamagedVideoError(f"{source}: cut short at {reached_s:.1f} of {promised_s:.1f} s; {count} frames read")
-    if damaged:
-        raise DamagedVideoError(f"{source}: cut short or damaged; {count} frames read")
+    short = 0 < reached_s < promised_s - 0.1 - 2 * period_s
+    if short or damaged:
+        how = f"at {reached_s:.1f} of {promised_s:.1f} s" if short else "or damaged"
+        raise DamagedVideoError(f"{source}: cut short {how}; {count} frames read") from cause
 
 
-def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet | None]:
+def _packets(container: InputContainer, stream: av.VideoStream, errors: list[Exception]) -> Iterator[av.Packet | None]:
     """The packets of every stream that sets the file's length. None marks a failed read, and flushes the decoder."""
     try:
         yield from container.demux([stream, *container.streams.audio, *container.streams.subtitles])
-    except (av.FFmpegError, IndexError):
+    except (av.FFmpegError, IndexError) as error:
+        errors.append(error)
         yield None
 
 

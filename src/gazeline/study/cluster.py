@@ -15,8 +15,9 @@ def run_on_cluster(jobs: Sequence[Job], scheduler: str, report: Callable[[str], 
     require_extra("cluster")
     from distributed import Client, KilledWorker, as_completed
 
-    # Each of its complaints reaches the user as one line of ours.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # A lost connection reaches the user as one line of ours, not as Dask's tracebacks.
+    for name in "distributed", "distributed.client":
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(scheduler, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

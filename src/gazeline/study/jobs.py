@@ -80,7 +80,8 @@ def earlier_result(job: Job) -> Tally | None:
     with suppress(KeyError, TypeError):
         drawn = all(record["overlays"][str(path)] == _file_state(path) for path in job.overlays.values())
         if drawn and record["recipe"] == job.recipe() and record["sha256"] == file_sha256(job.table):
-            return Tally(**record["tally"])
+            tally = Tally(**record["tally"])
+            return None if tally.worth_retrying else tally
     return None
 
 

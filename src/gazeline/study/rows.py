@@ -1,6 +1,7 @@
 """From inputs to table text and overlays, in order, with photos spread over the cores."""
 
 import io
+import logging
 import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -22,7 +23,7 @@ from gazeline.study.outputs import Draft
 from gazeline.study.settings import Settings
 
 # A process takes about as long to start as this many photos, or this many bytes of them, take to estimate.
-_PHOTOS_PER_WORKER = 60
+_PHOTOS_PER_WORKER = 20
 _BYTES_PER_WORKER = 15_000_000
 _MAX_PHOTOS_PER_TASK = 32
 
@@ -34,11 +35,19 @@ class Tally:
     frames: int = 0
     frames_with_face: int = 0
     failures: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    worth_retrying: bool = False  # a failure lay with the machine, not with the file's content
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Tally", report: Callable[[str], None]) -> None:
+        """Count `other` in, and report its failures and those of its warnings that are new."""
+        new_warnings = [line for line in other.warnings if line not in self.warnings]
         self.frames += other.frames
         self.frames_with_face += other.frames_with_face
         self.failures += other.failures
+        self.warnings += new_warnings
+        self.worth_retrying |= other.worth_retrying
+        for line in *new_warnings, *other.failures:
+            report(line)
 
 
 def _ignore(*_: object) -> None:
@@ -49,7 +58,8 @@ def _ignore(*_: object) -> None:
 class RowWriter:
     """Writes the rows of inputs to `stream`, without a header. A failed input keeps the rows that it gave.
 
-    `advance` hears of frames done, and `report` of each failure. `before_capture` runs between a camera's frames.
+    `advance` hears of frames done, and `report` of failures and warnings.
+    `before_capture` runs between a camera's frames.
     """
 
     settings: Settings
@@ -69,8 +79,9 @@ class RowWriter:
             if kind == "photo" and (workers := photo_workers(items, self.workers)) > 1:
                 self._write_photos(items, workers)
             else:
-                for item in items:
-                    self._write_input(item)
+                with self._noting_warnings():
+                    for item in items:
+                        self._write_input(item)
         return self.tally
 
     def _write_input(self, item: Input) -> None:
@@ -84,10 +95,11 @@ class RowWriter:
                 whole = self._write_frames(item, draft)
                 if self.tally.frames > frames_before:
                     draft.publish(keep_earlier=not whole)
-        except GazelineError as error:
-            self._fail(str(error))
-        except MemoryError:
-            self._fail(f"{item.source}: there is not enough memory for it")
+        except OSError:
+            # The output has failed, and would for every other input too.
+            raise
+        except Exception as error:
+            self._fail(item, error)
 
     def _write_frames(self, item: Input, overlay: Draft | None) -> bool:
         """Whether the input was read to its end."""
@@ -107,7 +119,7 @@ class RowWriter:
                         self.stream.flush()
                         self.before_capture()
             except GazelineError as error:
-                self._fail(str(error))
+                self._fail(item, error)
                 return False
             except KeyboardInterrupt:
                 # This is how a recording ends.
@@ -129,14 +141,30 @@ class RowWriter:
             while due in early:
                 text, tally = early.pop(due)
                 self.stream.write(text)
-                self.tally.add(tally)
-                for failure in tally.failures:
-                    self.report(failure)
+                self.tally.add(tally, self.report)
                 due += 1
 
-    def _fail(self, message: str) -> None:
-        self.tally.failures.append(message)
-        self.report(message)
+    def _fail(self, item: Input, error: Exception) -> None:
+        if isinstance(error, GazelineError):
+            message, retry = str(error), isinstance(error.__cause__, OSError) and bool(error.__cause__.errno)
+        else:
+            message, retry = f"{item.source}: {error!r}", True
+        self.tally.add(Tally(failures=[message], worth_retrying=retry), self.report)
+
+    @contextmanager
+    def _noting_warnings(self) -> Iterator[None]:
+        """The estimator's warnings go into the tally, which brings them home from other processes and machines."""
+
+        def note(record: logging.LogRecord) -> bool:
+            self.tally.add(Tally(warnings=[record.getMessage()]), self.report)
+            return False
+
+        logger = logging.getLogger("gazeline")
+        logger.addFilter(note)
+        try:
+            yield
+        finally:
+            logger.removeFilter(note)
 
 
 @contextmanager

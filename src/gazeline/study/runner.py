@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,17 +51,13 @@ def run_study(
 ) -> Summary:
     """Write the tables of `inputs` into `folder`, on every core or on the Dask cluster at `scheduler`.
 
-    `options` are `GazeEstimator`'s, as names and paths. `report` hears of each failure as it happens.
+    `options` are `GazeEstimator`'s, as names and paths. `report` hears of each failure and warning.
     """
     if scheduler:
         require_extra("cluster")
     folder, settings, summary = Path(folder).absolute(), Settings(**options), Summary()
 
-    def note(tally: Tally) -> None:
-        summary.add(tally)
-        for failure in tally.failures:
-            report(failure)
-
+    note = partial(summary.add, report=report)
     names = [inputs] if isinstance(inputs, str | Path) else inputs
     found = find_inputs(names, lambda error: note(Tally(failures=[str(error)])))
     if any(item.kind == "camera" for item in found):
