@@ -61,6 +61,7 @@ def test_every_form_equals_the_loops(heads, key_width, value_width, size_hw, bui
     # A large map takes the Numba kernel when fast and goes head by head when exported.
     for module.form, large_map in itertools.product(("fast", "textbook", "export"), (1, 1000)):
         monkeypatch.setattr(attention, "_LARGE_MAP", large_map)
+        monkeypatch.setattr(attention, "_HUGE_MAP", large_map)
         torch.testing.assert_close(output_and_gradients(module, module, maps), expected, atol=1e-5, rtol=1e-4)
 
 

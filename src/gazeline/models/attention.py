@@ -13,6 +13,8 @@ Form = Literal["fast", "textbook", "export"]
 _ALIGNMENT = 8
 # On smaller maps, attention costs too little to be worth a kernel of its own.
 _LARGE_MAP = 100
+# Above this, the logits of all heads together overflow a core's cache.
+_HUGE_MAP = 400
 
 
 class Attention(nn.Module):
@@ -66,18 +68,18 @@ class RelativeAttention(Attention):
         return (logits + by_row[..., None] + by_column[..., None, :]).flatten(-2)
 
     def _mix(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        large = query.shape[2] * query.shape[3] >= _LARGE_MAP
+        positions = query.shape[2] * query.shape[3]
         if self.form == "textbook":
             return super()._mix(query, key, value)
         if self.form == "export":
             queries, keys = self._extend(query, key, 1, self._scale(query))
             values = self._split(value)
-            if not large:
+            if positions < _HUGE_MAP:
                 return (queries @ keys.transpose(2, 3)).softmax(-1) @ values
-            # Head by head, the logits stay in the cache.
             heads = zip(queries.split(1, 1), keys.transpose(2, 3).split(1, 1), values.split(1, 1), strict=True)
             return torch.cat([(q @ k).softmax(-1) @ v for q, k, v in heads], 1)
-        if large and query.is_cpu and query.dtype != torch.float64 and not torch.compiler.is_compiling():
+        numba_fits = query.is_cpu and query.dtype != torch.float64 and not torch.compiler.is_compiling()
+        if numba_fits and positions >= _LARGE_MAP:
             return self._mix_on_cpu(query * self._scale(query), key, value)
         return _fused_kernel(*self._extend(query, key, _ALIGNMENT), self._split(value), self._scale(query))
 

@@ -33,7 +33,8 @@ def precision_of(recipe: Recipe) -> str:
 
 def make_fabric(recipe: Recipe) -> Fabric:
     """Starts `recipe.devices` processes itself, or joins those that torchrun started."""
-    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
+    for part in ("fabric", "pytorch"):
+        logging.getLogger(f"lightning.{part}").setLevel(logging.WARNING)
     accelerator = device_type(recipe.device)
     layout: dict[str, Any]
     if TorchElasticEnvironment.detect():

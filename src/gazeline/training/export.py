@@ -18,7 +18,7 @@ from gazeline.errors import GazelineError, UsageError
 from gazeline.files import atomic_path
 from gazeline.geometry.angles import angle_between_deg
 from gazeline.geometry.crops import CropSpec
-from gazeline.models.attention import set_form
+from gazeline.models.attention import Form, set_form
 from gazeline.models.network import GazeNetwork, count_cost
 from gazeline.models.projections import set_matmul
 from gazeline.models.spec import METADATA_KEY
@@ -79,9 +79,9 @@ def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | Non
     return drift
 
 
-def to_onnx(network: GazeNetwork) -> onnx.ModelProto:
+def to_onnx(network: GazeNetwork, form: Form = "export") -> onnx.ModelProto:
     plain = copy.deepcopy(network)
-    set_form(plain, "export")
+    set_form(plain, form)
     set_matmul(plain, False)
     example = plain.blank_crops(2)
     batch = torch.export.Dim("batch")

@@ -29,6 +29,7 @@ class Augmentation:
     gamma: float = 0.0  # natural log of the exponent
     contrast: float = 0.0  # natural log of the gain
     light: float = 0.0  # natural log of the gain at the crop's edge
+    patches: float = 0.0  # natural log of the gain in soft patches of light and shade
     blur: float = 0.0  # sigma, in pixels of the crop
     noise: float = 0.0  # sigma, in grey levels
     shift: float = 0.0  # share of the crop's width

@@ -1,0 +1,101 @@
+import os
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from drawn_faces import drawn_store
+from skimage.data import astronaut
+
+import gazeline
+from gazeline.errors import GazelineError, UsageError
+from gazeline.estimation.model import GazeModel
+from gazeline.geometry.crops import CropSpec
+from gazeline.models.network import GazeNetwork
+from gazeline.models.registry import MODELS
+from gazeline.models.spec import AresGaze, Backbone, Cadse, ModelSpec
+from gazeline.training import export
+from gazeline.training.export import export_onnx
+
+OUTPUTS = ("error_deg", "eyes_open", "head")
+TINY = ModelSpec("tiny", CropSpec(face_px=None), AresGaze(eyes=Backbone((8,), (1,), (), stem_width=8), outputs=OUTPUTS))
+
+
+def one_block(spec):
+    """Tracing takes a second a block, so the sweep keeps one, unless GAZELINE_FULL_SWEEP is set."""
+    config = spec.architecture
+    if os.environ.get("GAZELINE_FULL_SWEEP"):
+        return spec
+    if isinstance(config, Cadse):
+        first = {key: getattr(config, key)[:1] for key in ("widths", "token_widths", "heads")}
+        return replace(spec, architecture=replace(config, blocks=(1,), **first))
+    branches = {
+        name: replace(
+            branch,
+            widths=branch.widths[:1],
+            blocks=(1,),
+            attention_stages=(1,) if branch.attention_stages else (),
+            first_stride=1 if spec.name == "ares14-face" else 4,  # one keeps the large map, which exports otherwise
+        )
+        for name, branch in (("face", config.face), ("eyes", config.eyes))
+    }
+    return replace(spec, architecture=replace(config, **branches))
+
+
+def lively(spec):
+    """Random weights whose gaze depends strongly on the crops, so that a wrong graph shows."""
+    torch.manual_seed(0)
+    network = GazeNetwork(spec)
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        network({name: crop.random_(256) for name, crop in network.blank_crops(2).items()})
+        network.outputs["gaze"].weight *= 20
+    return network.eval()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_exports_and_predicts(name, tmp_path):
+    assert export_onnx(lively(one_block(MODELS[name])), tmp_path / "model.onnx").max_deg < 0.05
+    gazes = gazeline.predict(astronaut()[:256, 100:356], model=tmp_path / "model.onnx")
+    assert len(gazes) == 1
+    assert gazes.status[0] == "eyes_closed" or np.linalg.norm(gazes.direction_cam[0]) == pytest.approx(1)
+
+
+def test_the_file_has_every_output_for_any_batch_and_no_paths(tmp_path):
+    network = lively(replace(TINY, error_scale=2.0))
+    export_onnx(network, tmp_path / "model.onnx")
+    model = GazeModel(tmp_path / "model.onnx")
+    assert (model.name, model.crop) == ("tiny", TINY.crop)
+    network.spec = TINY
+    for count in (1, 5):
+        crops = {name: crop.random_(256) for name, crop in network.blank_crops(count).items()}
+        expected = {name: value.detach().numpy() for name, value in network.predict(crops).items()}
+        expected["error_deg"] *= 2
+        for ours, theirs in zip(model({"eyes": crops["eyes"].numpy()}), expected.values(), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+    assert b".py" not in (tmp_path / "model.onnx").read_bytes()
+
+
+def test_a_drifting_export_spares_the_earlier_file(tmp_path, monkeypatch):
+    (tmp_path / "model.onnx").write_text("earlier")
+    other = export.to_onnx(GazeNetwork(TINY).eval())
+    monkeypatch.setattr(export, "to_onnx", lambda _: other)
+    with pytest.raises(GazelineError, match="not written"):
+        export_onnx(lively(TINY), tmp_path / "model.onnx")
+    assert (tmp_path / "model.onnx").read_text() == "earlier"
+
+
+def test_eight_bits_cannot_saturate_without_vnni(tmp_path):
+    network = lively(replace(TINY, architecture=replace(TINY.architecture, standardize=True)))
+    with pytest.raises(UsageError, match="needs --data"):
+        export_onnx(network, tmp_path / "model.onnx", int8=True)
+    drift = export_onnx(network, tmp_path / "model.onnx", drawn_store(tmp_path / "data", 2, 16), int8=True)
+    assert 1e-3 < drift.mean_deg < 0.5
+    arrays = map(onnx.numpy_helper.to_array, onnx.load(tmp_path / "model.onnx").graph.initializer)
+    kernels = [array for array in arrays if array.ndim == 4]
+    assert [kernel.dtype for kernel in kernels] == [np.int8] * 3
+    assert 2 * 255 * max(int(np.abs(kernel).max()) for kernel in kernels) < 2**15
+    assert GazeModel(tmp_path / "model.onnx").crop == TINY.crop
