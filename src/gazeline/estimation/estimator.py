@@ -83,6 +83,10 @@ class GazeEstimator:
         smooth: bool = False,
     ) -> None:
         self.model = model if isinstance(model, GazeModel) else GazeModel(model, device)
+        if self.model.settings.get("gaze_frame") == "head":
+            raise GazelineError(
+                f"{self.model.path}: it predicts gaze relative to the head, which only evaluate can use"
+            )
         self.camera = Camera.load(camera) if isinstance(camera, str | Path) else camera
         self.calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
         self.one_person, self.mirrored, self.smooth = one_person, mirrored, smooth

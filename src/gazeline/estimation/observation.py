@@ -16,6 +16,9 @@ from gazeline.geometry.head_pose import roll_matrix
 from gazeline.geometry.normalization import FaceView, HeadPose, view_face
 from gazeline.media.frame import Frame
 
+# The mesh reads every profile that it disowns as a turn of about 60°, when it may be 90°. The network cannot know.
+_FULL_PROFILE_ERROR_DEG = 30.0
+
 
 class Placed(NamedTuple):
     """Where a face is in one frame."""
@@ -25,6 +28,7 @@ class Placed(NamedTuple):
     eyes_px: np.ndarray
     box_px: tuple[float, float, float, float]  # left, top, right, bottom; may pass the image's edge
     score: float
+    min_error_deg: float
 
 
 class Observation(NamedTuple):
@@ -52,7 +56,8 @@ def place(sighting: Sighting, pose: HeadPose, camera: Camera) -> Placed:
     half = complex(width, height) / 2
     centre = motion.turn * (complex(left, top) + half) + motion.shift
     low, high = centre - zoom * half, centre + zoom * half
-    return Placed(face_id, pose, eyes_px, (low.real, low.imag, high.real, high.imag), face.score)
+    min_error_deg = _FULL_PROFILE_ERROR_DEG if face.is_profile and face.logit < 0 else 0.0
+    return Placed(face_id, pose, eyes_px, (low.real, low.imag, high.real, high.imag), face.score, min_error_deg)
 
 
 def observe(placed: Placed, pixels: np.ndarray, picture: Picture, camera: Camera, spec: CropSpec) -> Observation:
@@ -85,6 +90,7 @@ def interpret(
     hidden = ((eyes_px < 0) | (eyes_px > last_px)).any(2).all(1)
     closed = (prediction.eyes_open < 0.5).all(1)
     direction_cam[hidden | closed] = np.nan
+    error_deg = np.maximum(prediction.error_deg, [face.min_error_deg for face in placed])
 
     corners_px = np.reshape([face.box_px for face in placed], (-1, 2, 2)).clip(0, last_px)
     if mirrored:
@@ -96,7 +102,7 @@ def interpret(
         "direction_cam": direction_cam,
         "origin_cam_mm": np.array([face.pose.origin_cam_mm for face in placed]),
         "cam_from_head": cam_from_head,
-        "error_deg": np.where(hidden | closed, np.nan, prediction.error_deg),
+        "error_deg": np.where(hidden | closed, np.nan, error_deg),
         "eyes_open": np.where(hidden[:, None], np.nan, prediction.eyes_open),
         "box_px": np.concatenate([corners_px[:, 0], corners_px[:, 1] - corners_px[:, 0]], 1),
         "eyes_px": eyes_px,

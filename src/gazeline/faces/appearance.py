@@ -1,17 +1,20 @@
 """Whether two sightings, moments apart, show the same head. This is no face recognition, and nothing is stored."""
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from gazeline.faces.picture import Picture, Square
+from gazeline.faces.landmarker import Face
+from gazeline.faces.picture import Picture
 
-_SIZE_PX = 32
+_SIZE_PX = 64
 _WITH_HAIR = 1.5
 # Brightness, and the two colour differences over the range of skin and hair.
 _BINS, _RANGES = [8, 24, 24], [0, 256, 112, 184, 80, 152]
 _COLOURLESS_SPREAD = 1.0
+_SAME_POSE_RAD = math.radians(12)
 
 
 class Appearance(NamedTuple):
@@ -20,21 +23,25 @@ class Appearance(NamedTuple):
     colours: np.ndarray
     pattern: np.ndarray
     colourless: bool
+    slopes_rad: tuple[float, float]
 
     @classmethod
-    def of(cls, picture: Picture, square: Square) -> "Appearance":
-        crop = picture.cut_rgb(square.scaled(_WITH_HAIR).image_from_crop(_SIZE_PX), _SIZE_PX)
-        head = cv2.cvtColor(crop[:28, 4:28], cv2.COLOR_RGB2YCrCb)
-        colours = np.sqrt(cv2.calcHist([head], [0, 1, 2], None, _BINS, _RANGES).ravel())
-        light = np.log(head[..., 0] + np.float32(16))
+    def of(cls, picture: Picture, face: Face) -> "Appearance":
+        crop = picture.cut_rgb(face.square.scaled(_WITH_HAIR).image_from_crop(_SIZE_PX), _SIZE_PX)
+        head = cv2.cvtColor(crop[:56, 8:56], cv2.COLOR_RGB2YCrCb)
+        luma = np.ascontiguousarray(head[..., 0])
+        # As a mask, it leaves out the black beyond the image's edge.
+        colours = np.sqrt(cv2.calcHist([head], [0, 1, 2], luma, _BINS, _RANGES).ravel())
+        light = np.log(cv2.pyrDown(luma) + np.float32(16))
         pattern = (light - cv2.blur(light, (7, 7))).ravel()
         colourless = bool(cv2.meanStdDev(head)[1][1:].max() < _COLOURLESS_SPREAD)
-        return cls(_unit(colours), _unit(pattern), colourless)
+        return cls(_unit(colours), _unit(pattern), colourless, face.slopes_rad)
 
     def distance(self, other: "Appearance") -> float:
         """0 for the same sight. Two people are seldom closer than 1, even in the same pose and studio."""
-        pattern_weight = 2.8 if self.colourless and other.colourless else 0.8
-        return float(4 * (1 - self.colours @ other.colours) + pattern_weight * (1 - self.pattern @ other.pattern))
+        same_pose = math.dist(self.slopes_rad, other.slopes_rad) < _SAME_POSE_RAD
+        pattern_weight = 0.8 + 0.8 * same_pose + 2.0 * (self.colourless and other.colourless)
+        return float(4.4 * (1 - self.colours @ other.colours) + pattern_weight * (1 - self.pattern @ other.pattern))
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

@@ -12,16 +12,15 @@ from gazeline.geometry.head_pose import EYE_CORNERS
 
 _OUTER_AND_INNER = [0, 8]
 _CROP_PER_GAP = 1.2
-# With fewer pixels between the eyes, or the far eye behind the nose, the mesh knows better.
+# With fewer pixels between the eyes, the mesh knows better.
 _MIN_GAP_PX = 20
-_MIN_FRONTALITY = 0.7
 # Shares of the distance between the eyes.
 _SETTLED = 0.06
 _NUDGE = 0.08
 
 
 def eyes_are_clear(face: Face) -> bool:
-    return face.frontality > _MIN_FRONTALITY and math.dist(*face.eyes_px) > _MIN_GAP_PX
+    return not face.is_profile and math.dist(*face.eyes_px) > _MIN_GAP_PX
 
 
 def corners_of(face: Face) -> np.ndarray:

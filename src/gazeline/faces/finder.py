@@ -104,7 +104,7 @@ class FaceFinder:
             return face
         if closer := self._close_up(picture, square, "near"):
             face = self._landmarks(picture, closer)
-            if closer.score > 0.75 or _evidence(face.logit, closer.score) > 0:
+            if closer.score > (0.6 if face.is_profile else 0.75) or _evidence(face.logit, closer.score) > 0:
                 return face
         return None
 
@@ -123,7 +123,8 @@ class FaceFinder:
             return face
         if closer and closer.score > 0.75:
             other = self._close_up(picture, closer.square, "far")
-            if other and closer.score + other.score > 1.45:
+            # The mesh takes things for frontal faces, hardly ever for profiles.
+            if other and closer.score + other.score > (1.25 if face.is_profile else 1.45):
                 return face
         return self._by_its_eyes(picture, face) if eyes_are_clear(face) else None
 

@@ -58,11 +58,18 @@ class Face:
         x, y = (left + right) / 2, (top + bottom) / 2
         return Square(cos * x - sin * y, sin * x + cos * y, max(right - left, bottom - top), angle)
 
+    @cached_property
+    def slopes_rad(self) -> tuple[float, float]:
+        """How steeply the face's width and height run into the image: a rough turn and nod."""
+        across, down = (
+            self.landmarks_px[[EYE_CORNERS[1, 0], _CHIN]] - self.landmarks_px[[EYE_CORNERS[0, 0], _FOREHEAD]]
+        ).tolist()
+        return math.atan2(across[2], math.hypot(*across[:2])), math.atan2(down[2], math.hypot(*down[:2]))
+
     @property
-    def frontality(self) -> float:
-        """The share of the distance between the eyes that the image shows: 1 from the front, 0 in profile."""
-        x, y, z = (self.landmarks_px[EYE_CORNERS[1, 0]] - self.landmarks_px[EYE_CORNERS[0, 0]]).tolist()
-        return math.hypot(x, y) / max(math.hypot(x, y, z), 1e-9)
+    def is_profile(self) -> bool:
+        """Whether the head is turned so far that the nose starts to hide an eye."""
+        return abs(self.slopes_rad[0]) > math.radians(45)
 
 
 class Landmarker:

@@ -21,21 +21,23 @@ _CUT_LEVELS = 20  # the mean change of brightness between frames that suggests a
 # Landmarks are renewed when the face looks this unlike the last time, or after this long.
 _RENEW_UNLIKENESS = 0.25
 _RENEW_S = 0.5
-_PROFILE_RENEW_S = 0.2  # and no sooner for a profile, whose landmarks cost double and are rough anyway
+_ROUGH_UNLIKENESS = 0.4  # for a face that only a detector vouches for: its landmarks cost double and are rough anyway
+_UNPROVEN_S = 2.0  # how long a face is followed by its pixels alone
 # The mesh misplaces a person's eye corners by much the same amount all the time, unless the face is partly covered.
 _EYES_RENEW_S = 2.0
 _COVERED_EYES_RENEW_S = 0.45
 _COVERED_LOGIT = 10.0
 
-_MEMORY_S = 2.5  # how long a lost face keeps its id
+_MEMORY_S = 8.0  # how long a lost face keeps its id
 _WATCH_S = 1.0  # how long the place where it vanished is watched closely
 _WATCH_EVERY_S = 0.1
 _DOUBT_S = 0.25  # how long a face there may fail to match, as it does while half covered, before it gets a new id
-_LOOKS_KEPT = 8
-_LOOK_EVERY_S = 0.25
+_LOOKS_KEPT = 12
+_LOOK_EVERY_S = 0.3
 # Distances between appearances.
 _SAME = 1.0
-_SAME_WHEN_FOLLOWED = 1.6
+_NEARLY_SAME = 1.3
+_SAME_IF_GRADUAL = 1.8
 _CLEAR_LEAD = 0.25
 
 
@@ -60,7 +62,7 @@ class _Track:
     def renew(self, picture: Picture, face: Face, look: Appearance, now_s: float) -> None:
         self.face, self.square, self.look = face, face.square, look
         self.follower = Follower(picture, face)
-        self.renewed_s = self.seen_s = now_s
+        self.renewed_s = self.tried_s = self.seen_s = now_s
         self.doubted_s = math.inf
         if now_s - self.look_s >= _LOOK_EVERY_S:
             self.looks.append(look)
@@ -72,7 +74,7 @@ class _Track:
     def could_reach(self, square: Square, now_s: float) -> bool:
         last = self.square
         apart = math.hypot(square.x_px - last.x_px, square.y_px - last.y_px) / last.side_px
-        return apart < 1 + 3 * (now_s - self.seen_s) and 0.6 < square.side_px / last.side_px < 1.7
+        return apart < 1 + 3 * min(now_s - self.seen_s, 1) and 0.5 < square.side_px / last.side_px < 2
 
 
 class FaceTracker:
@@ -87,6 +89,7 @@ class FaceTracker:
         self._searches_made = 0
         self._size_wh = (0, 0)
         self._scene = np.empty(0)
+        self._previous: Picture | None = None
 
     def __call__(self, picture: Picture, elapsed_s: float) -> list[Sighting]:
         """The faces in the next frame, `elapsed_s` after the last, in the order of their ids."""
@@ -100,10 +103,11 @@ class FaceTracker:
         self._drop_doubles()
         for face in strangers:
             if not any(face.square.coincides(track.square) for track in self._tracks):
-                self._admit(face, picture, patient=False)
+                self._admit(face, picture, 0 if new_scene else _NEARLY_SAME)
         if searches := self._due_searches(elapsed_s, new_scene):
             for face in self._finder.search(picture, searches, [track.square for track in self._tracks]):
-                self._admit(face, picture, patient=not new_scene)
+                self._admit(face, picture, 0 if new_scene else math.inf)
+        self._previous = picture
         return [Sighting(track.face_id, track.face, track.follower.motion) for track in self._tracks]
 
     def _scene_changed(self, picture: Picture) -> bool:
@@ -136,21 +140,30 @@ class FaceTracker:
         """Whether the track's face is still there. If someone else is in its place, they join `strangers`."""
         unlikeness = track.follower.follow(picture, track.speed)
         before, square = track.square, track.follower.motion.of_square(track.face.square)
-        age_s = self._now_s - track.renewed_s
-        resting = track.face.logit < 0 and age_s < _PROFILE_RENEW_S and unlikeness < 0.7
-        if resting or (unlikeness < _RENEW_UNLIKENESS and age_s < _RENEW_S):
-            track.square, track.seen_s = square, self._now_s
-        else:
-            face = self._finder.relocate(picture, square, track.face)
-            if not face:
-                return False
-            look = Appearance.of(picture, face.square)
-            if track.distance(look) > (_SAME_WHEN_FOLLOWED if unlikeness < 0.5 else _SAME):
-                strangers.append(face)
-                return False
-            track.renew(picture, self._with_exact_eyes(track, picture, face), look, self._now_s)
         track.speed = complex(square.x_px - before.x_px, square.y_px - before.y_px)
+        tried_s = self._now_s - track.tried_s
+        if tried_s < _RENEW_S and unlikeness < (_ROUGH_UNLIKENESS if track.face.logit < 0 else _RENEW_UNLIKENESS):
+            track.square, track.seen_s = square, self._now_s
+            return True
+        track.tried_s = self._now_s
+        face = self._finder.relocate(picture, square, track.face)
+        if not face:
+            # What still looks as it did is still a face, whatever the networks make of this frame.
+            if unlikeness > _ROUGH_UNLIKENESS or self._now_s - track.renewed_s > _UNPROVEN_S:
+                return False
+            track.square, track.seen_s = square, self._now_s
+            return True
+        look = Appearance.of(picture, face)
+        distance = track.distance(look)
+        if distance > _SAME and (distance > _SAME_IF_GRADUAL or self._changed_at_once(picture, face, look)):
+            strangers.append(face)
+            return False
+        track.renew(picture, self._with_exact_eyes(track, picture, face), look, self._now_s)
         return True
+
+    def _changed_at_once(self, picture: Picture, face: Face, look: Appearance) -> bool:
+        """Whether the last frame showed something else there, as at a cut from one person to another."""
+        return Appearance.of(self._previous or picture, face).distance(look) > _SAME
 
     def _with_exact_eyes(self, track: _Track, picture: Picture, face: Face) -> Face:
         if not eyes_are_clear(face):
@@ -173,16 +186,17 @@ class FaceTracker:
         self._lost.append(track)
         track.speed, track.corner_offsets = 0, None
 
-    def _admit(self, face: Face, picture: Picture, patient: bool) -> None:
-        look, now_s = Appearance.of(picture, face.square), self._now_s
+    def _admit(self, face: Face, picture: Picture, doubt_below: float) -> None:
+        """Give the face a lost id or a new one; or none yet, if it is in a lost face's place and not too unlike it."""
+        look, now_s = Appearance.of(picture, face), self._now_s
         distances = {track: track.distance(look) for track in self._lost if track.could_reach(face.square, now_s)}
         best, second = [*sorted(distances.values()), math.inf, math.inf][:2]
         if best < _SAME and second - best > _CLEAR_LEAD:
             track = min(distances, key=distances.__getitem__)
             self._lost.remove(track)
         else:
-            for lost in distances:
-                if patient and now_s - lost.seen_s < _WATCH_S and lost.square.coincides(face.square):
+            for lost, distance in distances.items():
+                if distance < doubt_below and now_s - lost.seen_s < _WATCH_S and lost.square.coincides(face.square):
                     lost.doubted_s = min(lost.doubted_s, now_s)
                     if now_s - lost.doubted_s < _DOUBT_S:
                         return
