@@ -15,6 +15,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -110,8 +112,17 @@ def _digest(job: Job, face_shape: tuple[int, ...]) -> str:
     # Pickle only spells the arguments out for hashing. Without its memo, equal values give equal bytes.
     pickler = pickle.Pickler(spelled := io.BytesIO(), protocol=4)
     pickler.fast = True
-    pickler.dump((job.read, stamps, face_shape))
+    pickler.dump((job.read, stamps, face_shape, _release()))
     return hashlib.sha256(spelled.getvalue()).hexdigest()[:20]
+
+
+@cache
+def _release() -> str:
+    """Another release may read the same files differently."""
+    try:
+        return metadata.version("gazeline")
+    except metadata.PackageNotFoundError:
+        return ""
 
 
 def _write_shard(shard: _Shard) -> None:
