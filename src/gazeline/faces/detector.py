@@ -29,7 +29,7 @@ class Detection:
 
 
 class FaceDetector:
-    """`near` finds faces from about a seventh of the searched square; `far`, thrice as slow, from a twentieth."""
+    """`near` finds faces from about a seventh of the searched square; `far`, thrice as slow, from a fifteenth."""
 
     def __init__(self, kind: Kind = "far") -> None:
         name, grids = _KINDS[kind]

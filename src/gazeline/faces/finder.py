@@ -3,7 +3,7 @@
 import math
 import threading
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,10 @@ from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, shift_be
 from gazeline.faces.landmarker import Face, Landmarker
 from gazeline.faces.picture import Picture, Square
 
-# Tiles are halved until they are at most this wide; the far detector finds faces from a twentieth of that.
-_FINEST_TILE_PX = 1200
+# Tiles are halved until they are at most this wide; the far detector finds faces from a fifteenth of that.
+_VIDEO_TILE_PX = 1200
+_PHOTO_TILE_PX = 640
+_UNTILED_PX = 800
 _TILE_OVERLAP = 0.15
 _MAX_HALVINGS = 2
 _MAX_TILES_ALONG = 16
@@ -35,18 +37,18 @@ class Search(NamedTuple):
     mirrored: bool = False
 
 
-@cache
-def plan_searches(width_px: int, height_px: int) -> tuple[Search, ...]:
-    """Searches that together find every face from about a twentieth of the shorter side, or less in large pictures."""
+@lru_cache(maxsize=16)
+def plan_searches(width_px: int, height_px: int, tile_px: int = _VIDEO_TILE_PX) -> tuple[Search, ...]:
+    """Searches that together find every face from about a fifteenth of the shorter side, or less in large pictures."""
     whole = Square.around(width_px, height_px)
     side = max(min(width_px, height_px), whole.side_px / _MAX_TILES_ALONG)
-    if whole.side_px < max(1.4 * side, _FINEST_TILE_PX / 2):
+    if whole.side_px < max(1.4 * side, _UNTILED_PX):
         side = whole.side_px
     searches = [Search("near", whole)]
     for _ in range(_MAX_HALVINGS + 1):
         columns, rows = _tile_centres(width_px, side), _tile_centres(height_px, side)
         searches += [Search("far", Square(x, y, side)) for y in rows for x in columns]
-        if side <= _FINEST_TILE_PX:
+        if side <= tile_px or whole.side_px < _UNTILED_PX:
             break
         side /= 2 - _TILE_OVERLAP - 0.01
     return tuple(searches)
@@ -76,7 +78,7 @@ class FaceFinder:
 
     def __call__(self, picture: Picture) -> list[Face]:
         """The faces of a photo, largest first, located with all the care that the networks allow."""
-        faces = self.search(picture, plan_searches(picture.width_px, picture.height_px), [])
+        faces = self.search(picture, plan_searches(picture.width_px, picture.height_px, _PHOTO_TILE_PX), [])
         # A detector's doubts about a covered or tightly cropped face change with the scale and the side.
         whole = Square.around(picture.width_px, picture.height_px)
         for zoom in (1.0, 0.75, 1.5):
@@ -101,7 +103,9 @@ class FaceFinder:
     def relocate(self, picture: Picture, square: Square, before: Face) -> Face | None:
         """A known face, expected in the square. Less proof is asked than of a newcomer."""
         if before.logit > -_HOLD_LOGIT and (face := self.landmarker(picture, square)).logit > _HOLD_LOGIT:
-            return face
+            # The mesh is exact only near the middle of its crop.
+            off_centre = math.dist(face.square[:2], square[:2]) > 0.15 * square.side_px
+            return self.landmarker(picture, face.square) if off_centre else face
         if closer := self._close_up(picture, square, "near"):
             face = self._landmarks(picture, closer)
             if closer.score > (0.6 if face.is_profile else 0.75) or _evidence(face.logit, closer.score) > 0:

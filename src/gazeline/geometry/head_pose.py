@@ -14,6 +14,7 @@ from gazeline.geometry.normalization import HeadPose, aim_at
 EYE_CORNERS = np.array([[33, 133], [263, 362]])
 # One image cannot tell size from distance, so every face is taken to have the mean adult's.
 EYE_GAP_MM = 63.0
+_NEAREST_MM = 100.0
 
 # The bridge of the nose gives the scale in profile, where the eye corners fall together.
 _ANCHORS = [*EYE_CORNERS.ravel(), 9, 8, 168, 6, 197]
@@ -40,9 +41,9 @@ def mirror_twins() -> np.ndarray:
 
 
 @cache
-def _centred_model_mm() -> tuple[np.ndarray, np.ndarray]:
+def _fitted_points_mm() -> tuple[np.ndarray, np.ndarray]:
     upper, anchors = mean_face_mm()[_UPPER_FACE], mean_face_mm()[_ANCHORS]
-    return upper - upper.mean(0), anchors - anchors.mean(0)
+    return upper - upper.mean(0), anchors
 
 
 def fit_head_pose(landmarks_px: np.ndarray, camera: Camera) -> HeadPose:
@@ -50,7 +51,7 @@ def fit_head_pose(landmarks_px: np.ndarray, camera: Camera) -> HeadPose:
 
     The fit is made as seen along the line to the face, where perspective is weak whatever the lens.
     """
-    upper_mm, anchors_mm = _centred_model_mm()
+    upper_mm, anchors_mm = _fitted_points_mm()
     points_px = landmarks_px[_UPPER_FACE]
     rays = camera.rays(points_px[:, :2])
     toward = unit(rays[:4].sum(0))
@@ -65,10 +66,13 @@ def fit_head_pose(landmarks_px: np.ndarray, camera: Camera) -> HeadPose:
     view_from_head = left @ right
 
     # The anchors alone settle roll and distance: as complex numbers, one factor turns and scales them.
-    expected = anchors_mm @ (view_from_head[0] + 1j * view_from_head[1])
-    found = seen[: len(_ANCHORS), :2] @ (1, 1j)
-    scale, roll_rad = cmath.polar(np.vdot(expected, found) / np.vdot(expected, expected))
-    return HeadPose(view_from_cam.T @ roll_matrix(roll_rad) @ view_from_head, toward / scale)
+    turned_mm, found = anchors_mm @ view_from_head.T, seen[: len(_ANCHORS), :2] @ (1, 1j)
+    per_mm = 0.0
+    for _ in range(2):  # the second time, with the perspective of the distance that the first found
+        expected = turned_mm[:, :2] @ (1, 1j) / (1 + turned_mm[:, 2] * min(per_mm, 1 / _NEAREST_MM))
+        expected -= expected.sum() / len(expected)
+        per_mm, roll_rad = cmath.polar(np.vdot(expected, found) / np.vdot(expected, expected))
+    return HeadPose(view_from_cam.T @ roll_matrix(roll_rad) @ view_from_head, toward / per_mm)
 
 
 def roll_matrix(roll_rad: float) -> np.ndarray:

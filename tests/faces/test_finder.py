@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from face_scenes import HEAD_FACE_WIDTH_PX, eyes_at, head, scene
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skimage import data
+
+from gazeline.faces import FaceDetector, Picture, find_faces
+from gazeline.faces.finder import plan_searches
+from gazeline.geometry.head_pose import mirror_twins
+
+
+def assert_eyes_at(face, *place, within=0.05):
+    expected = eyes_at(*place)
+    assert np.linalg.norm(face.eyes_px - expected, axis=1).max() < within * np.linalg.norm(expected[1] - expected[0])
+
+
+@pytest.mark.parametrize("place", [(320, 150), (200, 160, 1.3, 35), (450, 150, 0.6, -25), (320, 130, 3.5)])
+def test_eyes_are_where_they_were_put(place):
+    (face,) = find_faces(scene(place))
+    assert_eyes_at(face, *place)
+    assert face.landmarks_px.shape == (468, 3) and face.score > 0.9
+    assert face.square.angle_rad == pytest.approx(np.radians([*place, 0, 0][3] + 3), abs=0.08)
+
+
+@pytest.mark.parametrize("kind", ["near", "far"])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_each_detector_names_the_eyes_in_order(kind, mirrored):
+    (detection,) = FaceDetector(kind)(Picture(scene((250, 150, 1.4))), mirrored=mirrored)
+    assert_eyes_at(detection, 250, 150, 1.4, within=0.25)
+
+
+def test_near_and_far_faces_come_largest_first():
+    places = [(300, 300, 3), (900, 200, 1), (1150, 600, 0.45)]
+    faces = find_faces(scene(*places, size_wh=(1280, 720)))
+    assert [face.box_px[2] for face in faces] == pytest.approx([HEAD_FACE_WIDTH_PX * p[2] for p in places], rel=0.1)
+
+
+def test_a_small_face_in_a_large_photo_is_found():
+    (face,) = find_faces(scene((2900, 400, 0.9), size_wh=(4000, 3000)))
+    assert_eyes_at(face, 2900, 400, 0.9)
+
+
+def test_a_face_that_fills_the_photo_is_found():
+    assert len(find_faces(head()[60:165, 50:150])) == 1
+
+
+def test_a_grey_band_of_eyes_is_enough():
+    grey = cv2.cvtColor(scene((320, 300, 3), size_wh=(640, 640)), cv2.COLOR_RGB2GRAY)
+    band = np.full_like(grey, 128)
+    band[235:370, 180:460] = grey[235:370, 180:460]
+    (face,) = find_faces(band)
+    assert_eyes_at(face, 320, 300, 3)
+
+
+def test_a_mirror_image_has_mirrored_landmarks():
+    image = scene((250, 150, 1.5, 10))
+    (plain,), (mirrored,) = find_faces(image), find_faces(image[:, ::-1])
+    back = mirrored.landmarks_px[mirror_twins(), :2] * (-1, 1) + (639, 0)
+    assert np.abs(back - plain.landmarks_px[:, :2]).mean() < 0.6
+
+
+@pytest.mark.parametrize("name", ["coffee", "chelsea", "coins", "rocket", "brick", "moon", "page", "clock", "cell"])
+def test_no_face_is_invented(name):
+    assert find_faces(getattr(data, name)()) == []
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 40000), (40000, 2, 3), (480, 640, 3)])
+def test_noise_of_any_shape_has_no_faces(shape):
+    assert find_faces(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)) == []
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.integers(1, 14000), st.integers(1, 14000), st.floats(0, 1), st.floats(0, 1))
+def test_the_finest_tiles_leave_no_gap(width, height, across, down):
+    squares = [search.square for search in plan_searches(width, height) if search.kind == "far"]
+    finest = [square for square in squares if square.side_px == squares[-1].side_px]
+    x, y = across * (width - 1), down * (height - 1)
+    assert any(max(abs(x - square.x_px), abs(y - square.y_px)) <= square.side_px / 2 for square in finest)
+    assert len(squares) < 400
+
+
+def test_the_networks_load_silently():
+    program = "import numpy, gazeline.faces as f, sys; f.find_faces(numpy.zeros((9, 9), 'u1')); sys.exit('only this')"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == "only this\n"
