@@ -1,0 +1,300 @@
+"""The papers' comparisons on Columbia Gaze, at equal budgets and on unseen people. docs/experiments.md has the method.
+
+    gazeline prepare columbia RAW -o prepared/columbia
+    python experiments/columbia.py prepared/columbia -o results
+
+The trainings run side by side, one process each. Whatever has finished is in columbia.json and columbia.md, and the
+same command again does the rest.
+"""
+
+import argparse
+import hashlib
+import json
+import multiprocessing
+import sys
+import time
+from collections import deque
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gazeline.datasets.protocols import split_data
+from gazeline.datasets.store import PreparedData
+from gazeline.errors import GazelineError
+from gazeline.evaluation.metrics import Interval, error_by_person, interval_over_people
+from gazeline.files import atomic_path, read_versioned_json, write_json
+from gazeline.geometry.angles import angle_between_deg
+from gazeline.parallel import core_count, start_worker
+from gazeline.training.folds import RECORD, FoldFolder, data_digest
+from gazeline.training.recipe import load_recipe
+
+RECIPE = Path(__file__).with_name("columbia.yaml")
+
+
+FAMILIES = {
+    "eyes": ("crop={eye_span: 0.28, equalize_eyes: false}",),
+    "cadse": ("crop.face_grey=true", "learning_rate=7e-4", "augment.shift=0.02"),
+    "pretrained": ("learning_rate=2e-3", "augment.shift=0.04"),
+}
+SIZES: dict[str, dict[str, tuple[str, ...]]] = {
+    "paper": {},
+    "medium": {
+        "cadse": (
+            "architecture={stem_widths: [16, 32, 32], stem_strides: [2, 2, 1]}",
+            "architecture={widths: [32, 96, 192], blocks: [1, 2, 4], token_widths: [8, 8, 24], heads: [1, 1, 3]}",
+        )
+    },
+    "toy": {
+        "eyes": (
+            "crop.eye_size_wh=24,12",
+            "architecture.eyes={widths: [32, 32, 32], blocks: [1, 1, 1], stem_width: 8}",
+        ),
+        "cadse": (
+            "crop.face_px=32",
+            "architecture={stem_widths: [8, 8], widths: [8, 8], blocks: [1, 1], token_widths: [4, 4], heads: [2, 2]}",
+        ),
+    },
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One model. `budget` multiplies the steps."""
+
+    key: str
+    label: str
+    family: str
+    overrides: tuple[str, ...] = ()
+    budget: int = 1
+
+    def overrides_at(self, size: str) -> tuple[str, ...]:
+        return (*FAMILIES[self.family], *SIZES[size].get(self.family, ()), *self.overrides)
+
+
+def _ares14(heads: int) -> Row:
+    overrides = ("model=ares14-eyes", f"architecture.eyes.heads={heads}")
+    return Row(f"ares14-{heads}", f"ARes-14, {heads} heads, stacked eyes", "eyes", overrides)
+
+
+ROWS = (
+    Row("sei", "ResNet-14, stacked eyes", "eyes", ("model=resnet14-eyes-sei",)),
+    Row("sei-again", "ResNet-14, stacked eyes, another seed", "eyes", ("model=resnet14-eyes-sei", "seed=1")),
+    Row("dp-sw", "ResNet-14, double pass, shared weights", "eyes", ("model=resnet14-eyes-dp-sw",)),
+    Row("dp-tb", "ResNet-14, double pass, twin branches", "eyes", ("model=resnet14-eyes-dp-tb",)),
+    *map(_ares14, (2, 4, 8)),
+    Row("cadse", "CADSE", "cadse", ("model=cadse",)),
+    Row("no-projection", "CADSE without convolution projection", "cadse", ("model=cadse-no-conv-projection",)),
+    Row("no-deconv", "CADSE without deconvolution", "cadse", ("model=cadse-no-deconv",)),
+    Row(
+        "sei-long", "Outside the budget: ResNet-14, stacked eyes, 4× the steps", "eyes", ("model=resnet14-eyes-sei",), 4
+    ),
+    Row("finetuned", "Outside the budget: fine-tuned from a model trained on renders", "pretrained"),
+)
+
+# The papers say that the first of each pair has the lower error.
+CLAIMS = (
+    ("Stacked eyes beat shared weights", "sei", "dp-sw"),
+    ("Stacked eyes beat twin branches", "sei", "dp-tb"),
+    ("ARes-14 (8 heads) beats ResNet-14", "ares14-8", "sei"),
+    ("ARes-14 (4 heads) beats ResNet-14", "ares14-4", "sei"),
+    ("8 heads beat 4", "ares14-8", "ares14-4"),
+    ("8 heads beat 2", "ares14-8", "ares14-2"),
+    ("CADSE's convolution projection helps", "cadse", "no-projection"),
+    ("CADSE's deconvolution helps", "cadse", "no-deconv"),
+)
+CONTROL = ("Control: only the seed differs", "sei", "sei-again")
+
+
+@dataclass(frozen=True)
+class Job:
+    row: str
+    fold: int
+    folds: int
+    data: Path
+    overrides: tuple[str, ...]
+    folder: Path
+
+
+def train_fold(job: Job) -> None:
+    import torch
+
+    from gazeline.training.crossval import CrossValidation
+
+    torch.set_num_threads(1)
+    # Timing cuDNN's kernels takes long, and tells nothing, on a GPU that other processes share.
+    torch.backends.cudnn.benchmark_limit = 1
+    recipe = load_recipe(RECIPE, job.overrides)
+    CrossValidation(recipe, PreparedData(job.data), "k-fold", job.folder, job.folds).run([job.fold])
+    torch.cuda.empty_cache()
+
+
+class Experiment:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.data = options, PreparedData(options.data)
+        self.rows = [row for row in ROWS if row.key in options.rows]
+        self.failures: dict[str, str] = {}
+        self.settings = {
+            "data_digest": data_digest(self.data),
+            "samples": int(self.data.labelled.sum()),
+            "people": len(split_data(self.data, "k-fold", options.folds).test_people),
+            **{key: getattr(options, key) for key in ("size", "folds", "steps", "batch_size", "start", "set")},
+            "recipe": load_recipe(RECIPE, options.set).to_dict(),
+            "rows": {row.key: list(self._overrides(row)) for row in ROWS},
+        }
+        self.runs = options.runs / hashlib.sha256(json.dumps(self.settings).encode()).hexdigest()[:8]
+        self.path = options.output / "columbia.json"
+        if self.path.exists() and read_versioned_json(self.path, "experiment").get("settings") != self.settings:
+            raise GazelineError(f"{self.path}: holds results of other settings; choose another folder")
+
+    def missing_jobs(self) -> list[Job]:
+        """Fold by fold, so that every model has tested the same people if time runs out."""
+        return [
+            Job(row.key, fold, self.options.folds, self.options.data, self._overrides(row), self.runs / row.key)
+            for fold in range(1, self.options.folds + 1)
+            for row in reversed(self.rows)
+            if not ((results := self._results(row)) and results.is_finished(fold))
+        ]
+
+    def write(self) -> str:
+        """Write both files from the folds that have finished, and return the Markdown."""
+        models = {row.key: summary for row in ROWS if (summary := self._summary(row))}
+        if not models and self.path.exists():
+            return "No fold has finished."
+        claims = [claim for words in (*CLAIMS, CONTROL) if (claim := judge(*words, models))]
+        content = {"settings": self.settings, "models": models, "claims": claims, "failures": self.failures}
+        write_json(self.path, {"format_version": 1} | content)
+        text = markdown(content)
+        with atomic_path(self.path.with_suffix(".md")) as partial:
+            partial.write_text(text, encoding="utf-8")
+        return text
+
+    def _overrides(self, row: Row) -> tuple[str, ...]:
+        steps = row.budget * self.options.steps
+        budget = (f"max_steps={steps}", f"validate_every={steps}", f"batch_size={self.options.batch_size}")
+        start = (f"init={self.options.start}",) if row.family == "pretrained" else ()
+        return (*row.overrides_at(self.options.size), *start, *budget, *self.options.set)
+
+    def _results(self, row: Row) -> FoldFolder | None:
+        return FoldFolder.open(self.runs / row.key) if (self.runs / row.key / RECORD).exists() else None
+
+    def _summary(self, row: Row) -> dict[str, Any] | None:
+        if not (results := self._results(row)):
+            return None
+        folds = {fold: self._fold(results, fold) for fold in results.numbers if results.is_finished(fold)}
+        if not folds:
+            return None
+        errors_deg = [error for fold in folds.values() for error in fold["people_deg"].values()]
+        model = {key: results.record[key] for key in ("parameters", "init_sha256")}
+        return {"label": row.label, **model, "error": asdict(interval_over_people(errors_deg)), "folds": folds}
+
+    def _fold(self, results: FoldFolder, fold: int) -> dict[str, Any]:
+        rows, gaze_norm = results.load_predictions(fold)
+        error_deg = angle_between_deg(gaze_norm, self.data.gaze_norm[rows])
+        people = error_by_person(self.data.columns["subject"][rows], error_deg)
+        history = read_versioned_json(results.run_folder(fold) / "run.json", "training run")["result"]["history"]
+        return {"training": history[-1], "people_deg": {one.subject: round(one.error_deg, 4) for one in people}}
+
+
+def judge(claim: str, first: str, second: str, models: dict[str, Any]) -> dict[str, Any] | None:
+    """The paired difference over the people whom both have tested.
+
+    One lucky training shifts a whole fold's people together, so a firm verdict also needs every fold to agree.
+    """
+    ours, theirs = (models.get(key, {}).get("folds", {}) for key in (first, second))
+    by_fold = [
+        [error - theirs[fold]["people_deg"][person] for person, error in ours[fold]["people_deg"].items()]
+        for fold in ours
+        if fold in theirs
+    ]
+    if not by_fold:
+        return None
+    differences, folds_deg = np.concatenate(by_fold), [float(np.mean(fold)) for fold in by_fold]
+    alone = interval_over_people(differences)
+    among_all = interval_over_people(differences, confidence=1 - 0.05 / len(CLAIMS))
+    firm = among_all.excludes_zero and len(by_fold) > 1 and all(mean * alone.mean_deg > 0 for mean in folds_deg)
+    verdict = ("held" if alone.mean_deg < 0 else "reversed") + ("" if firm else ", weakly")
+    verdict = verdict if alone.excludes_zero else "noise"
+    return {"claim": claim, "difference": asdict(alone), "folds_deg": folds_deg, "verdict": verdict}
+
+
+def markdown(content: dict[str, Any]) -> str:
+    lines = ["| Model | Parameters | People tested | Mean error [95% interval] |", "|---|--:|--:|---|"]
+    for model in content["models"].values():
+        error = Interval(**model["error"])
+        lines.append(f"| {model['label']} | {model['parameters'] / 1e6:.2f} M | {error.people} | {error.text()} |")
+    lines += ["", "| Claim | People | Paired difference [95% interval] | By fold | Verdict |", "|---|--:|---|---|---|"]
+    for claim in content["claims"]:
+        difference = Interval(**claim["difference"])
+        by_fold = " ".join(f"{mean:+.2f}" for mean in claim["folds_deg"])
+        cells = (claim["claim"], str(difference.people), difference.text(signed=True), by_fold, claim["verdict"])
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join([*lines, "", *(f"- {job}: {cause}" for job, cause in content["failures"].items())]).strip() + "\n"
+
+
+def run_jobs(experiment: Experiment, workers: int, deadline_s: float) -> None:
+    """Each worker is a pool of its own, so that a crash or a broken CUDA context costs one fold and no more."""
+    waiting, started_s = deque(experiment.missing_jobs()), time.monotonic()
+    idle: list[ProcessPoolExecutor] = []
+    running: dict[Future[None], tuple[Job, ProcessPoolExecutor]] = {}
+    try:
+        while (waiting or running) and time.monotonic() < deadline_s:
+            while waiting and len(running) < workers:
+                pool = (
+                    idle.pop() if idle else ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_worker)
+                )
+                job = waiting.popleft()
+                running[pool.submit(train_fold, job)] = job, pool
+            for future in wait(running, deadline_s - time.monotonic(), FIRST_COMPLETED).done:
+                job, pool = running.pop(future)
+                name, outcome = f"{job.row}, fold {job.fold}", "done"
+                if error := future.exception():
+                    outcome = experiment.failures[name] = (
+                        f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+                    )
+                    pool.shutdown(wait=False)
+                else:
+                    idle.append(pool)
+                print(f"{time.monotonic() - started_s:4.0f} s  {name}: {outcome}", file=sys.stderr, flush=True)
+                experiment.write()
+    finally:
+        for child in multiprocessing.active_children():
+            child.kill()
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    keys = [row.key for row in ROWS]
+    parser.add_argument("data", type=Path, help="a prepared folder")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="folder for columbia.json and columbia.md")
+    parser.add_argument("--runs", type=Path, default=Path("runs/columbia"), help="for the weights (%(default)s)")
+    parser.add_argument("--size", choices=SIZES, default="medium", help="medium: only CADSE is smaller than published")
+    parser.add_argument("--folds", type=int, default=4, help="(%(default)s)")
+    parser.add_argument("--steps", type=int, default=600, help="for each model and fold (%(default)s)")
+    parser.add_argument("--batch-size", type=int, default=64, help="(%(default)s)")
+    parser.add_argument("--jobs", type=int, default=min(core_count(), 12), help="trainings at once (%(default)s)")
+    parser.add_argument("--minutes", type=float, default=3.8, help="stop then, keeping what is done (%(default)s)")
+    parser.add_argument("--rows", nargs="+", choices=keys, default=keys, metavar="ROW", help=" ".join(keys))
+    parser.add_argument("--start", default="ares-gaze-small", help="the model that is fine-tuned (%(default)s)")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="changes to columbia.yaml")
+    return parser.parse_args()
+
+
+def main() -> int:
+    started_s, options = time.monotonic(), parse_options()
+    try:
+        experiment = Experiment(options)
+        run_jobs(experiment, max(options.jobs, 1), started_s + 60 * options.minutes)
+        print(experiment.write())
+    except GazelineError as error:
+        print(error, file=sys.stderr)
+        return 1
+    if missing := experiment.missing_jobs():
+        print(f"{len(missing)} trainings are unfinished: run the same command again", file=sys.stderr)
+    return 1 if missing else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
