@@ -108,7 +108,7 @@ def test_without_convolution_projection_only_the_patches_change():
     project = Cad(3, 2, 1, Cadse(conv_projection=False)).project
     features = torch.randn(1, 3, 16, 24)
     patch = features[0, :, 8:16, 16:24].flatten()
-    torch.testing.assert_close(project(features)[0, :, 1, 2], project.weight.flatten(1) @ patch + project.bias)
+    torch.testing.assert_close(project(features)[0, :, 1, 2], project.weight.flatten(1) @ patch)
 
 
 def test_without_deconvolution_the_query_keeps_its_size():
@@ -128,6 +128,7 @@ def test_without_deconvolution_the_query_keeps_its_size():
 
 def test_a_cadse_block_is_equations_six_and_seven():
     block = CadseBlock(16, 4, 2, Cadse()).eval()
+    torch.nn.init.normal_(block.cad.deconv.layer.weight)
     features = torch.randn(2, 16, 9, 12)
 
     def norm(x):

@@ -51,6 +51,9 @@ def lively(spec):
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
     with torch.no_grad():
+        for parameter in network.parameters():
+            if not parameter.any():
+                parameter.normal_(std=0.05)
         network({name: crop.random_(256) for name, crop in network.blank_crops(2).items()})
         network.outputs["gaze"].weight *= 20
     return network.eval()

@@ -17,26 +17,31 @@ class ChannelNorm(nn.LayerNorm):
 
 
 class Cad(nn.Module):
-    """Equations 4 and 5, without the skip connection."""
+    """Equations 4 and 5, without the skip connection. It starts by adding nothing."""
 
     def __init__(self, width: int, token_width: int, heads: int, config: Cadse) -> None:
         super().__init__()
         # Ablation a: a linear function of patches that do not overlap.
         kernel = config.kernel if config.conv_projection else config.stride
         self.parts = 3 if config.deconv else 2
-        self.project = PatchConv(width, self.parts * token_width, kernel, config.stride)
+        self.project = PatchConv(width, self.parts * token_width, kernel, config.stride, bias=False)
+        # As in CvT. Each token sums thousands of weights, so without it the logits soon saturate the softmax.
+        self.project_norm = nn.BatchNorm2d(self.parts * token_width)
         self.attention = Attention(heads)
         self.dropout = nn.Dropout(config.dropout)
         self.has_deconv = config.deconv
         if config.deconv:
             self.deconv = PatchDeconv(token_width, width, config.kernel, config.stride)
+            nn.init.zeros_(self.deconv.layer.weight)
         else:
             # Ablation b: the query keeps the map's size, so only the channels need restoring.
-            self.query = nn.Conv2d(width, token_width, kernel, padding="same")
+            query = nn.Conv2d(width, token_width, kernel, padding="same", bias=False)
+            self.query = nn.Sequential(query, nn.BatchNorm2d(token_width))
             self.widen = nn.Conv2d(token_width, width, 1, bias=False)
+            nn.init.zeros_(self.widen.weight)
 
     def forward(self, features: Tensor) -> Tensor:
-        tokens = self.project(features).chunk(self.parts, 1)
+        tokens = self.project_norm(self.project(features)).chunk(self.parts, 1)
         if self.has_deconv:
             return self.deconv(self.dropout(self.attention(*tokens)), features.shape[2:])
         return self.widen(self.dropout(self.attention(self.query(features), *tokens)))

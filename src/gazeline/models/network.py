@@ -33,15 +33,17 @@ class GazeNetwork(nn.Module):
         self.body = CadseBody(config, spec.crop) if isinstance(config, Cadse) else AresBody(config, spec.crop)
         self.embed = nn.Sequential()
         if config.head_width:
-            self.embed.extend([nn.Linear(self.body.width, config.head_width), nn.ReLU()])
+            norm = nn.LayerNorm(config.head_width) if config.head_norm else nn.Identity()
+            self.embed.extend([nn.Linear(self.body.width, config.head_width), norm, nn.ReLU()])
         self.embed.append(nn.Dropout(config.dropout))
         width = config.head_width or self.body.width
         self.outputs = nn.ModuleDict(
             {name: nn.Linear(width, _OUTPUT_WIDTHS[name]) for name in ("gaze", *config.outputs)}
         )
         with torch.no_grad():
-            for parameter in self.outputs.parameters():
-                parameter.mul_(0.1)
+            for name, parameter in self.outputs.named_parameters():
+                # Angles should start near zero, while logits must become large.
+                parameter.mul_(3.0 if name == "eyes_open.weight" else 0.1)
 
     def forward(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
         """What the losses need: pitch and yaw in radians, the log of the error's scale in radians, and logits."""

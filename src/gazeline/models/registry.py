@@ -37,6 +37,7 @@ _SMALL_ARES = AresGaze(
     face=replace(_SMALL_BRANCH, widths=(16, 32, 64), blocks=(1, 1, 1), attention_stages=(3,)),
     eyes=replace(_SMALL_BRANCH, stem_width=32, widths=(32, 64, 128), blocks=(2, 2, 1), attention_stages=(3,)),
     standardize=True,
+    head_norm=True,
     outputs=("error_deg", "eyes_open", "head"),
 )
 _SMALL_CADSE = Cadse(
@@ -53,6 +54,7 @@ _SMALL_CADSE = Cadse(
     flatten=True,
     dropout=0.0,
     standardize=True,
+    head_norm=True,
     outputs=("error_deg", "eyes_open", "head"),
 )
 

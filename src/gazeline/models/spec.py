@@ -60,6 +60,7 @@ class Architecture:
     family: ClassVar[str]
     standardize: bool = False  # removes each crop's own brightness and contrast
     head_width: int = 128  # 0 for a single linear layer
+    head_norm: bool = False  # without it, Adam silences most hidden units behind a flattened map
     dropout: float = 0.0
     outputs: tuple[Literal["error_deg", "eyes_open", "head"], ...] = ()  # beside gaze
 

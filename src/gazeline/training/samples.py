@@ -1,7 +1,8 @@
 """Which rows of prepared folders a run learns from, and their labels. Needs no torch."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from gazeline.training.recipe import Recipe
 
 _OPENNESS_COLUMNS = ("right_eye_open", "left_eye_open")
 _SHUT = 0.3
+# Data sets define the centre of a face a little differently.
+_SAME_CENTRE_MM = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +78,18 @@ def shared_normalization(parts: Sequence[Samples]) -> Normalization:
                 f"{part.data.folder}: its gaze is in the {part.data.gaze_frame} frame, "
                 f"but {first.folder}'s is in the {first.gaze_frame} frame"
             )
-        other = part.data.normalization
-        zoom = first.normalization.size_px / other.size_px
-        if replace(other, size_px=first.normalization.size_px, focal_px=other.focal_px * zoom) != first.normalization:
+        if not _alike(first.normalization, part.data.normalization):
             raise GazelineError(f"{part.data.folder}: normalised otherwise than {first.folder}; prepare both alike")
     return first.normalization
+
+
+def _alike(first: Normalization, second: Normalization) -> bool:
+    """Whether both frame a face alike, at whatever resolution."""
+    return (
+        (first.method, first.scaled) == (second.method, second.scaled)
+        and math.isclose(*(n.focal_px / n.size_px / n.distance_mm for n in (first, second)), rel_tol=0.02)
+        and abs(first.centre_below_eyes_mm - second.centre_below_eyes_mm) <= _SAME_CENTRE_MM
+    )
 
 
 def _splits(data: PreparedData) -> np.ndarray:
