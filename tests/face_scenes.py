@@ -36,7 +36,7 @@ def eyes_at(*place):
 
 
 def scene(*places, other=(), size_wh=(640, 360)):
-    """An RGB frame with a head at each (x, y[, scale[, roll]]); those in `other` are the other person's, and in front."""
+    """An RGB frame with a head at each (x, y[, scale[, roll]]). Those in `other` are another person, in front."""
     frame = np.full((*size_wh[::-1], 3), (150, 160, 170), np.uint8)
     for is_other, group in (False, places), (True, other):
         for place in group:

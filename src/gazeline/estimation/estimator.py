@@ -110,7 +110,8 @@ class GazeEstimator:
 
     def step(self, image: Frame | np.ndarray, time_s: float | None = None) -> Gazes:
         """The faces of the next frame of a live source, at once. Without times, frames count as 30 a second."""
-        frame = image if isinstance(image, Frame) else Frame.from_array(image)
+        # A copy, since the tracker looks back at the last frame and callers may reuse their buffer.
+        frame = image if isinstance(image, Frame) else Frame.from_array(np.array(image))
         seen = [self._track(frame, frame.time_s if time_s is None else time_s, self._recording)]
         return self._conclude(seen, self._predict(seen), self._recording)[0]
 
