@@ -73,16 +73,17 @@ def test_uneven_times_come_out_as_they_are(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_120_fps_with_b_frames_loses_nothing(tmp_path, threads):
+@pytest.mark.parametrize("suffix", ["mp4", "avi"])
+def test_120_fps_with_b_frames_loses_nothing(tmp_path, suffix, threads):
     images = [np.full((32, 32, 3), 4 * level, np.uint8) for level in range(60)]
     path = write_video(
-        tmp_path / "a.mp4", images, rate=120, options={"x264-params": "bframes=3:b-adapt=0:scenecut=0:qp=5"}
+        tmp_path / f"a.{suffix}", images, rate=120, options={"x264-params": "bframes=3:b-adapt=0:scenecut=0:qp=5"}
     )
     with av.open(path) as container:
         assert av.video.frame.PictureType.B in {picture.pict_type for picture in container.decode()}
     frames = list(read_frames(path, threads))
     assert [frame.index for frame in frames] == list(range(60))
-    np.testing.assert_allclose([frame.time_s for frame in frames], np.arange(60) / 120)
+    np.testing.assert_allclose([frame.time_s for frame in frames], np.arange(60) / 120, atol=1e-9)
     np.testing.assert_allclose([frame.rgb.mean() for frame in frames], 4 * np.arange(60), atol=2)
 
 

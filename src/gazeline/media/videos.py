@@ -62,14 +62,25 @@ def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame,
         unpack, time_s = None, -period_s
         for index, picture in enumerate(_decode(container, stream, str(path), period_s)):
             unpack = unpack or _Unpacker(picture, float(stream.sample_aspect_ratio or 1))
-            # A bare stream has no times, only a rate.
-            ticks = picture.best_effort_timestamp
-            time_s = time_s + period_s if ticks is None or not stream.time_base else float(ticks * stream.time_base)
+            stored_s = _stored_time_s(picture, container, stream, period_s)
+            time_s = time_s + period_s if stored_s is None else stored_s
             try:
                 frame = unpack(picture, str(path), index, time_s)
             except av.FFmpegError as error:
                 raise GazelineError(f"{path}: its {picture.format.name} pixels cannot be converted") from error
             yield frame
+
+
+def _stored_time_s(
+    picture: av.VideoFrame, container: InputContainer, stream: av.VideoStream, period_s: float
+) -> float | None:
+    """None where the file does not say, as in a bare stream."""
+    # AVI stores decoding times only, and a picture comes out as many frames late as B-frames reorder.
+    avi = container.format.name == "avi"
+    ticks = picture.dts if avi else picture.best_effort_timestamp
+    if ticks is None or not stream.time_base:
+        return None
+    return float(ticks * stream.time_base) - (stream.codec_context.reorder_depth * period_s if avi else 0)
 
 
 def _decode(container: InputContainer, stream: av.VideoStream, source: str, period_s: float) -> Iterator[av.VideoFrame]:
