@@ -57,6 +57,11 @@ def test_a_grey_band_of_eyes_is_enough():
     assert_eyes_at(face, 320, 300, 3)
 
 
+def test_a_face_in_the_dark_is_found():
+    (face,) = find_faces(scene((320, 150, 1.5)) // 16)
+    assert_eyes_at(face, 320, 150, 1.5)
+
+
 def test_a_mirror_image_has_mirrored_landmarks():
     image = scene((250, 150, 1.5, 10))
     (plain,), (mirrored,) = find_faces(image), find_faces(image[:, ::-1])

@@ -123,7 +123,7 @@ class FaceFinder:
         if face.logit > -4 or eyes_are_clear(face):
             again = self.landmarker(picture, face.square, mirrored=True)
             face = Face(again.landmarks_px, (face.logit + again.logit) / 2, best.score)
-        if face.logit > _SURE_LOGIT:
+        if face.logit > _SURE_LOGIT or (face.logit > 3 and best.score > 0.75):
             return face
         if closer and closer.score > 0.75:
             other = self._close_up(picture, closer.square, "far")

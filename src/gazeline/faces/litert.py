@@ -11,6 +11,8 @@ import numpy as np
 from gazeline.errors import GazelineError
 
 _FOLDER = Path(__file__).parent / "networks"
+_DARK_BELOW = 180
+_MAX_BRIGHTENING = 10
 _STDERR_LOCK = threading.Lock()
 
 
@@ -34,7 +36,9 @@ class LiteNetwork:
 
     def __call__(self, image_rgb: np.ndarray) -> list[np.ndarray]:
         """The outputs, without their batch axis, for one (size_px, size_px, 3) uint8 image."""
-        np.multiply(image_rgb, self._gain, out=self._input()[0])
+        # The networks know little of underexposed pictures, so a dark crop is brightened.
+        brightening = min(max(_DARK_BELOW / (int(image_rgb[::4].max()) + 1), 1), _MAX_BRIGHTENING)
+        np.multiply(image_rgb, self._gain * np.float32(brightening), out=self._input()[0])
         if self._low:
             np.add(self._input(), self._low, out=self._input())
         self._interpreter.invoke()
