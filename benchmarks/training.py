@@ -19,7 +19,7 @@ import torch
 
 from gazeline.models.attention import Form, set_form
 from gazeline.models.network import GazeNetwork, create_model
-from gazeline.models.projections import PatchConv, PatchDeconv, set_matmul
+from gazeline.models.projections import PatchConv, PatchDeconv
 from gazeline.models.spec import Cadse
 from gazeline.training.devices import make_fabric
 from gazeline.training.export import to_onnx
@@ -47,9 +47,7 @@ def peak_bytes(device: str) -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def training_step(
-    network: GazeNetwork, recipe_name: str, device: str, batch: int, speedup: str = "none"
-) -> Callable[[], None]:
+def training_step(network: GazeNetwork, recipe_name: str, device: str, batch: int, speedup: str) -> Callable[[], None]:
     """One whole step of the real loop, optimiser included, on random crops."""
     recipe = load_recipe(recipe_name, [f"device={device}", f"speedup={speedup}"])
     learner = Learner(make_fabric(recipe), network, recipe)
@@ -94,9 +92,9 @@ def compare_attention(device: str, batch: int) -> None:
         print(f"  {fast / slow:.1f}x as fast, in {small / large:.0%} of the memory")
 
 
-def compare_projections(device: str, batch: int) -> None:
-    print(f"\nCADSE's 11x11 projections, ms forward and backward at batch {batch}: torch's layer / matrix product")
-    config, on_cuda = Cadse(), device == "cuda"
+def profile_projections(device: str, batch: int) -> None:
+    print(f"\nCADSE's 11x11 projections, forward and backward at batch {batch}")
+    config, on_cuda, total_ms = Cadse(), device == "cuda", 0.0
     layout = {"device": device, "memory_format": torch.channels_last}
 
     def both_passes(layer: torch.nn.Module, *arguments: object) -> None:
@@ -104,7 +102,10 @@ def compare_projections(device: str, batch: int) -> None:
             output = layer(*arguments)
         output.backward(output.detach())
 
-    for width, tokens, size in zip(config.widths, config.token_widths, (112, 56, 28), strict=True):
+    torch.backends.cudnn.benchmark = True
+    for width, tokens, blocks, size in zip(
+        config.widths, config.token_widths, config.blocks, (112, 56, 28), strict=True
+    ):
         grid = -(-size // config.stride)
         features = torch.randn(batch, width, size, size, device=device).to(**layout).requires_grad_()
         attended = torch.randn(batch, tokens, grid, grid, device=device).to(**layout).requires_grad_()
@@ -112,20 +113,12 @@ def compare_projections(device: str, batch: int) -> None:
             (PatchConv(width, 3 * tokens, config.kernel, config.stride), (features,)),
             (PatchDeconv(tokens, width, config.kernel, config.stride), (attended, (size, size))),
         ):
-            layer.to(**layout)
-            times_ms = []
-            for as_matmul in (False, True):
-                set_matmul(layer, as_matmul)
-                times_ms.append(median_ms(partial(both_passes, layer, *arguments), device, 3))
-            print(
-                f"  {type(layer).__name__:<12}{width:4} channels at {size:3} px {times_ms[0]:8.1f} / {times_ms[1]:.1f}"
-            )
+            layer_ms = median_ms(partial(both_passes, layer.to(**layout), *arguments), device, 3)
+            total_ms += blocks * layer_ms
+            print(f"  {type(layer).__name__:<12}{width:4} channels at {size:3} px {layer_ms:8.1f} ms x {blocks}")
 
-    network = create_model("cadse")
-    step = training_step(network, "cadse", device, batch)
-    for as_matmul, label in ((False, "torch's layers"), (True, "matrix products")):
-        set_matmul(network, as_matmul)
-        print(f"  cadse, training with {label}: {1000 * batch / median_ms(step, device, 3):.1f} images/s")
+    step_ms = median_ms(training_step(create_model("cadse"), "cadse", device, batch, "cuda-graph"), device, 3)
+    print(f"  cadse trains on {1000 * batch / step_ms:.1f} images/s; projections are {total_ms / step_ms:.0%} of it")
 
 
 def time_onnx() -> None:
@@ -158,7 +151,7 @@ def main() -> None:
     if "attention" in parts:
         compare_attention(arguments.device, arguments.batch or (48 if on_cuda else 16))
     if "projections" in parts:
-        compare_projections(arguments.device, arguments.batch or (128 if on_cuda else 8))
+        profile_projections(arguments.device, arguments.batch or (128 if on_cuda else 8))
     if "onnx" in parts:
         time_onnx()
 

@@ -140,28 +140,16 @@ def test_a_cadse_block_is_equations_six_and_seven():
 
 
 @pytest.mark.parametrize(
-    ("kernel", "stride", "size_hw"), [(11, 8, (28, 17)), (8, 8, (16, 9)), (5, 2, (7, 6)), (3, 1, (4, 5))]
+    ("kernel", "stride", "size_hw"),
+    [(11, 8, (28, 17)), (11, 8, (56, 3)), (8, 8, (16, 9)), (5, 2, (7, 6)), (4, 2, (5, 8))],
 )
-def test_projections_as_matrix_products_equal_torch_s_layers(kernel, stride, size_hw):
-    conv, deconv = PatchConv(3, 4, kernel, stride).double(), PatchDeconv(4, 3, kernel, stride).double()
-    features = torch.randn(2, 3, *size_hw, dtype=torch.float64, requires_grad=True)
-    results = []
-    for as_matmul in (True, False):
-        conv.as_matmul = deconv.as_matmul = as_matmul
-        output = deconv(conv(features), size_hw)
-        results.append(
-            (output, *torch.autograd.grad(output.square().sum(), [features, conv.weight, deconv.layer.weight]))
-        )
-    torch.testing.assert_close(*results)
-    assert output.shape == features.shape
-
-
-def test_deconvolution_writes_where_the_convolution_reads():
-    conv, deconv = PatchConv(3, 4, 11, 8, bias=False), PatchDeconv(4, 3, 11, 8)
+def test_deconvolution_writes_where_the_convolution_reads_which_is_everywhere(kernel, stride, size_hw):
+    conv, deconv = PatchConv(3, 4, kernel, stride), PatchDeconv(4, 3, kernel, stride)
     deconv.layer.weight = conv.weight
-    features, tokens = torch.randn(1, 3, 28, 21, requires_grad=True), torch.randn(1, 4, 4, 3)
+    features = torch.randn(1, 3, *size_hw, requires_grad=True)
+    tokens = torch.randn(1, 4, *(-(-size // stride) for size in size_hw))
     (adjoint,) = torch.autograd.grad(conv(features), features, tokens)
-    torch.testing.assert_close(deconv(tokens, (28, 21)), adjoint)
+    torch.testing.assert_close(deconv(tokens, size_hw), adjoint)
     assert adjoint.ne(0).all()
 
 

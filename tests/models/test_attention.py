@@ -58,11 +58,17 @@ def test_every_form_equals_the_loops(heads, key_width, value_width, size_hw, bui
     module = RelativeAttention(heads, key_width, built_for_hw)
     maps = random_maps(*((heads * width, *size_hw) for width in (key_width, key_width, value_width)))
     expected = output_and_gradients(lambda *parts: looped(module, *parts), module, maps)
-    # A large map takes the Numba kernel when fast and goes head by head when exported.
-    for module.form, large_map in itertools.product(("fast", "textbook", "export"), (1, 1000)):
+    # A large map takes the Numba kernel when fast, and goes head by head when exported.
+    for form, large_map in itertools.product(("fast", "textbook", "export"), (1000, 1)):
+        module.form = form
         monkeypatch.setattr(attention, "_LARGE_MAP", large_map)
         monkeypatch.setattr(attention, "_HUGE_MAP", large_map)
         torch.testing.assert_close(output_and_gradients(module, module, maps), expected, atol=1e-5, rtol=1e-4)
+
+    # In float64 the CPU takes the path of a GPU: torch's fused kernel.
+    module.double().form = "fast"
+    fused = output_and_gradients(module, module, [part.detach().double().requires_grad_() for part in maps])
+    torch.testing.assert_close(fused, expected, atol=1e-5, rtol=1e-4, check_dtype=False)
 
 
 @pytest.mark.parametrize("spread", [1.0, 6.0])
@@ -84,7 +90,8 @@ def test_the_cpu_kernel_passes_nan_on():
 
 
 @pytest.mark.parametrize("form", ["fast", "textbook"])
-def test_queries_may_outnumber_keys(form):
+def test_queries_may_outnumber_keys(form, monkeypatch):
+    monkeypatch.setattr(attention, "_LARGE_MAP", 1)
     torch.manual_seed(2)
     module = Attention(2)
     module.form = form
@@ -93,16 +100,15 @@ def test_queries_may_outnumber_keys(form):
     torch.testing.assert_close(output_and_gradients(module, module, maps), expected, atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("large_map", [1, 10_000])
-def test_the_fast_form_keeps_no_logits_for_the_backward_pass(large_map, monkeypatch):
-    monkeypatch.setattr(attention, "_LARGE_MAP", large_map)
-    module, largest = RelativeAttention(2, 2, (20, 20)), {}
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["numba", "fused"])
+def test_the_fast_form_keeps_no_logits_for_the_backward_pass(dtype):
+    module, largest = RelativeAttention(2, 2, (20, 20)).to(dtype), {}
     for form in ("fast", "textbook"):
         module.form, sizes = form, []
         with torch.autograd.graph.saved_tensors_hooks(
             lambda kept, sizes=sizes: sizes.append(kept.numel()), lambda _: None
         ):
-            module(*random_maps(*[(4, 20, 20)] * 3))
+            module(*(part.to(dtype) for part in random_maps(*[(4, 20, 20)] * 3)))
         largest[form] = max(sizes)
     assert largest["textbook"] == 2 * 2 * 400 * 400
     assert largest["fast"] < largest["textbook"] / 5

@@ -1,5 +1,6 @@
 """`gazeline train`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,8 @@ def train(
     from gazeline.training.fit import fit
 
     result = fit(loaded, folders, output, _report)
+    if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks
+        return
     error_deg = result.validation_error_deg
     validated = "not validated" if error_deg is None else f"{error_deg:.2f}° on the validation people"
     print(f"{output}: kept step {result.kept_step} of {result.step}, {validated}")

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# All give the same result. `textbook` stores every logit; `fast` stores none; `export` suits ONNX Runtime.
+# All give the same result. `textbook` stores every logit; `fast` none of a large map; `export` suits ONNX Runtime.
 Form = Literal["fast", "textbook", "export"]
 
 # Fused CUDA kernels take head widths in multiples of this.
 _ALIGNMENT = 8
-# On smaller maps, attention costs too little to be worth a kernel of its own.
+# Fewer queries than this fill no tile of a fused kernel, and their logits take little room.
 _LARGE_MAP = 100
 # Above this, the logits of all heads together overflow a core's cache.
 _HUGE_MAP = 400
@@ -37,7 +37,7 @@ class Attention(nn.Module):
         return self._split(query) @ self._split(key).transpose(2, 3)
 
     def _mix(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if self.form != "fast":
+        if self.form != "fast" or query.shape[2] * query.shape[3] < _LARGE_MAP:
             return self.weights(query, key) @ self._split(value)
         return _fused_kernel(self._split(query), self._split(key), self._split(value), self._scale(query))
 
@@ -71,15 +71,14 @@ class RelativeAttention(Attention):
         positions = query.shape[2] * query.shape[3]
         if self.form == "textbook":
             return super()._mix(query, key, value)
-        if self.form == "export":
+        if self.form == "export" or positions < _LARGE_MAP:
             queries, keys = self._extend(query, key, 1, self._scale(query))
             values = self._split(value)
             if positions < _HUGE_MAP:
                 return (queries @ keys.transpose(2, 3)).softmax(-1) @ values
             heads = zip(queries.split(1, 1), keys.transpose(2, 3).split(1, 1), values.split(1, 1), strict=True)
             return torch.cat([(q @ k).softmax(-1) @ v for q, k, v in heads], 1)
-        numba_fits = query.is_cpu and query.dtype != torch.float64 and not torch.compiler.is_compiling()
-        if numba_fits and positions >= _LARGE_MAP:
+        if query.is_cpu and query.dtype != torch.float64 and not torch.compiler.is_compiling():
             return self._mix_on_cpu(query * self._scale(query), key, value)
         return _fused_kernel(*self._extend(query, key, _ALIGNMENT), self._split(value), self._scale(query))
 

@@ -24,7 +24,7 @@ class Cad(nn.Module):
         # Ablation a: a linear function of patches that do not overlap.
         kernel = config.kernel if config.conv_projection else config.stride
         self.parts = 3 if config.deconv else 2
-        self.project = PatchConv(width, self.parts * token_width, kernel, config.stride, bias=False)
+        self.project = PatchConv(width, self.parts * token_width, kernel, config.stride)
         # As in CvT. Each token sums thousands of weights, so without it the logits soon saturate the softmax.
         self.project_norm = nn.BatchNorm2d(self.parts * token_width)
         self.attention = Attention(heads)

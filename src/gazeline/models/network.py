@@ -9,7 +9,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from gazeline.models.ares import AresBody
 from gazeline.models.attention import set_form
 from gazeline.models.cadse import CadseBody
-from gazeline.models.projections import is_autocast
 from gazeline.models.registry import model_spec
 from gazeline.models.spec import Cadse, ModelSpec
 
@@ -48,7 +47,7 @@ class GazeNetwork(nn.Module):
     def forward(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
         """What the losses need: pitch and yaw in radians, the log of the error's scale in radians, and logits."""
         embedding = self.embed(self.body({name: self._scale(crops[name]) for name in self.spec.crop.shapes}))
-        if is_autocast(embedding):
+        if not embedding.is_meta and torch.is_autocast_enabled(embedding.device.type):
             # bfloat16 would round an angle to a fifth of a degree.
             with torch.autocast(embedding.device.type, enabled=False):
                 return self._read_out(embedding.float())

@@ -107,8 +107,8 @@ class Cadse(Architecture):
             raise ValueError("the last of stem_widths must equal the first of widths")
         if any(width % heads for width, heads in zip(self.token_widths, self.heads, strict=True)):
             raise ValueError("each of token_widths must be a multiple of its stage's heads")
-        if not 1 <= self.stride <= self.kernel or self.se_reduction < 1 or self.transition_kernel not in (1, 3, 5):
-            raise ValueError("stride is 1 to kernel, se_reduction at least 1, and transition_kernel 1, 3 or 5")
+        if not 2 <= self.stride <= self.kernel or self.se_reduction < 1 or self.transition_kernel not in (1, 3, 5):
+            raise ValueError("stride is 2 to kernel, se_reduction at least 1, and transition_kernel 1, 3 or 5")
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from gazeline.geometry.angles import angle_between_deg
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.attention import Form, set_form
 from gazeline.models.network import GazeNetwork, count_cost
-from gazeline.models.projections import set_matmul
 from gazeline.models.spec import METADATA_KEY
 from gazeline.training.quantize import quantize
 
@@ -82,7 +81,6 @@ def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | Non
 def to_onnx(network: GazeNetwork, form: Form = "export") -> onnx.ModelProto:
     plain = copy.deepcopy(network)
     set_form(plain, form)
-    set_matmul(plain, False)
     example = plain.blank_crops(2)
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -99,7 +99,14 @@ def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples
     )
     digest = hashlib.sha256()
     for part in (*train, *validation):
-        digest.update(part.rows.astype("<i8").tobytes() + part.data.columns["yaw_deg"][part.rows].tobytes())
+        labelled = (part.data.columns[name][part.rows] for name in ("pitch_deg", "yaw_deg"))
+        for values in (
+            part.rows.astype("<i8"),
+            *labelled,
+            part.data.eyes_px[part.rows],
+            part.data.faces(part.rows[:8]),
+        ):
+            digest.update(values.tobytes())
     settings = {
         "recipe": recipe.to_dict(),
         "model": spec.to_dict(),

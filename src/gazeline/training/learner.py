@@ -50,7 +50,7 @@ class Learner:
     def accumulate(self, batch: Batch, last: bool) -> Tensor:
         """Add a batch's gradients. Returns its loss and its gaze error in degrees, still on the device."""
         with self.fabric.no_backward_sync(self._module, enabled=not last):
-            return self._run(augment(batch, self.recipe.augment))
+            return self._run(batch)
 
     def update(self, rate: float, step: int) -> None:
         for group in self._optimizer.param_groups:
@@ -84,6 +84,7 @@ class Learner:
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state["optimizer"]})
 
     def _backpropagate(self, batch: Batch) -> Tensor:
+        batch = augment(batch, self.recipe.augment)
         outputs = self._module({name: batch[name] for name in self.network.spec.crop.shapes})
         loss, error_deg = total_loss(outputs, batch, self.recipe)
         self.fabric.backward(loss / self.recipe.accumulate)
@@ -91,7 +92,10 @@ class Learner:
 
 
 class _CudaGraph:
-    """Records a forward and backward pass on its first call, then replays it: one launch in place of hundreds."""
+    """Records augmentation and both passes on its first call, then replays them: one launch in place of hundreds.
+
+    Nothing recorded may read a value back or copy one from the host.
+    """
 
     def __init__(self, run: Callable[[Batch], Tensor], network: nn.Module) -> None:
         self._run, self._network = run, network

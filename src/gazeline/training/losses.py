@@ -9,6 +9,8 @@ from torch.nn import functional
 from gazeline.models.network import direction
 from gazeline.training.recipe import Recipe
 
+_MAX_EXPONENT = 20
+
 
 def total_loss(outputs: dict[str, Tensor], labels: dict[str, Tensor], recipe: Recipe) -> tuple[Tensor, Tensor]:
     """The loss, and the mean gaze error in degrees. `gaze` and `head` are pitch and yaw in radians."""
@@ -27,7 +29,9 @@ def total_loss(outputs: dict[str, Tensor], labels: dict[str, Tensor], recipe: Re
     if "error_deg" in outputs:
         # Gamma(2, scale) likelihood of a detached error: claiming a large error never excuses the gaze from learning.
         log_scale = outputs["error_deg"]
-        loss = loss + recipe.error_weight * _mean(log_scale + error_rad.detach() * (-log_scale).exp() / 2, known)
+        loss = loss + recipe.error_weight * _mean(
+            log_scale + error_rad.detach() * (-log_scale).clamp(max=_MAX_EXPONENT).exp() / 2, known
+        )
     if "eyes_open" in outputs:
         openness = labels["eyes_open"]
         entropy = functional.binary_cross_entropy_with_logits(

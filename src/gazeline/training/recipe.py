@@ -80,7 +80,7 @@ class Recipe:
     devices: int = 1
     accumulate: int = 1
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    speedup: Literal["none", "cuda-graph", "compile"] = "none"
+    speedup: Literal["none", "cuda-graph", "compile"] = "cuda-graph"
     cache: Literal["auto", "always", "never"] = "auto"
     workers: int | None = None
 
