@@ -43,6 +43,11 @@ def _ramp(value: float, zero_at: float, one_at: float) -> float:
     return min(max((value - zero_at) / (one_at - zero_at), 0.0), 1.0)
 
 
+@kernel
+def _peak(value: float, at: float, reach: float) -> float:
+    return _ramp(abs(value - at), reach, 0.0)
+
+
 @inlined
 def _row(table: np.ndarray, row: int) -> Triple:
     return table[row, 0], table[row, 1], table[row, 2]
@@ -83,20 +88,38 @@ def shade_eye(
     across = (x - eyes.corners_x_mm[side, 0]) / (eyes.corners_x_mm[side, 1] - eyes.corners_x_mm[side, 0])
     upper, lower = _lids_at(eyes.lids_y_mm, side, across)
     rest_upper, rest_lower = _lids_at(eyes.rest_lids_y_mm, side, across)
-    lowered, unfolded = upper - rest_upper, 0.0
+    lowered, unfolded, relief = upper - rest_upper, 0.0, 0.0
+    middle = _ramp(min(across, 1 - across), 0.0, 0.25)
+    plain = _row(eyes.lid_rgb, side)
     if y <= upper:
         # The lash line moves whole, the skin above it unfolds, and the brow stays.
         height, fold = upper - y, 1 + eyes.lid_slack_mm + 0.75 * max(lowered, 0.0)
-        source_y = y - lowered * (0.75 * _ramp(height, fold, 1.0) + 0.25 * _ramp(height, fold + 6, 1.0))
-        unfolded = 0.85 * _ramp(lowered, 0.3, 4.0) * _ramp(height, 0.5, 1.6) * _ramp(height, fold + 0.5, 0.55 * fold)
+        near, far = _ramp(height, fold, 1.0), _ramp(height, 9.0 + max(lowered, 0.0), 3.0)
+        source_y = y - lowered * (eyes.unfolding * near + (1 - eyes.unfolding) * far)
+        stretched = 0.85 * _ramp(eyes.unfolding * lowered, 0.8, 3.5) * _ramp(height, fold + 0.5, 0.55 * fold)
+        creaseless = eyes.crease_fade * _ramp(height, 8.5, 5.0) * middle
+        unfolded = max(stretched, creaseless) * _ramp(height, 0.5, 1.6)
+        relief = 1.5 * eyes.relief[3] * _peak(height, max(eyes.crease_mm + eyes.unfolding * lowered, 1.0), 1.6)
     elif y >= lower:
         source_y = y - (lower - rest_lower) * _ramp(y - lower, 10.0, 1.0)
+        # Skin from further down covers the lower lashes and any make-up.
+        plain = fetch(texture, PX_PER_MM, x, source_y + 4.0)[0]
+        unfolded = eyes.lower_fade * middle * _ramp(y - lower, 6.0, 3.0)
+        # The mesh is too coarse to shade the lid's own bulges.
+        relief = eyes.relief[0] * _peak(y - lower, 0.5, 1.0) + eyes.relief[1] * _peak(y - lower, 2.0, 2.0)
+        relief += eyes.relief[2] * _peak(y - lower, eyes.roll_mm, 2.0)
     else:
         source_y = rest_upper + (y - upper) / (lower - upper) * (rest_lower - rest_upper)
-    photo = _mix(fetch(texture, PX_PER_MM, x, source_y)[0], _row(eyes.lid_rgb, side), unfolded)
+    # Plain skin also covers make-up and lashes beyond the outer corner.
+    past_outer = eyes.corners_x_mm[0, 0] - x if side == 0 else x - eyes.corners_x_mm[1, 1]
+    if y < upper:
+        wing = _ramp(past_outer, -5.0, -1.0) * _ramp(past_outer, 7.0, 4.0) * _peak(upper - y, 3.5, 3.5)
+        unfolded = max(unfolded, min(1.5 * wing, 1.0) * eyes.lower_fade)
+    photo = scaled(_mix(fetch(texture, PX_PER_MM, x, source_y)[0], plain, unfolded), 1 + middle * relief)
+    overhang = _overhang(eyes, side, x, y - upper)
     inside = _ramp(min(y - upper, lower - y), 0.0, 0.25)
     if inside == 0:
-        return photo, 1.0
+        return scaled(photo, overhang), 1.0
 
     from_globe = _along(point, _row(eyes.globes_mm, side), -1.0)
     from_old_iris = abs(x - eyes.rest_iris_mm[side, 0]) - eyes.rest_iris_mm[side, 2]
@@ -104,21 +127,44 @@ def shade_eye(
         # The photographed iris lies behind the lids, so it slides against them as the head turns.
         behind = max(-LIMBUS_DEPTH_MM - from_globe[2], 0.0) / ray[2] * _ramp(from_old_iris, 5.0, 1.0)
         deep_y = min(max(y + behind * ray[1], upper + 0.2), lower - 0.4)
-        return _mix(photo, fetch(texture, PX_PER_MM, x + behind * ray[0], deep_y)[0], inside), 1 - inside
+        return scaled(
+            _mix(photo, fetch(texture, PX_PER_MM, x + behind * ray[0], deep_y)[0], inside), overhang
+        ), 1 - inside
 
     # Away from the old iris, the photo's own sclera and corners show.
     white = _mix((eyes.sclera_rgb[0], eyes.sclera_rgb[1], eyes.sclera_rgb[2]), photo, _ramp(from_old_iris, 0.9, 3.2))
+    # The flash made the inner corner glitter; in other light it is dull.
+    caruncle = eyes.caruncle[0] * _ramp(across if side else 1 - across, 0.24, 0.14)
+    white = _mix(white, scaled(_row(eyes.lid_rgb, side), eyes.caruncle[1]), caruncle)
     white = scaled(white, 1 - eyes.corner_shadow * (2 * across - 1) ** 2)
     ball, glint = _trace_eyeball(eyes, side, from_globe, ray, white, _ramp(min(across, 1 - across), 0.03, 0.1))
     shadow = (1 - eyes.lid_shadow * math.exp((upper - y) / eyes.lid_shadow_mm)) * (
-        1 - 0.2 * math.exp((y - lower) / 0.5)
+        1 - eyes.lower_shadow * math.exp((y - lower) / 0.5)
     )
-    ball = _along(scaled(ball, shadow), (1.0, 1.0, 1.0), glint * _ramp(y - upper, 0.3, 1.5))
+    ball = _along(scaled(ball, shadow), (1.0, 1.0, 1.0), glint * _ramp(y - upper, 0.3, 0.8 + eyes.lid_shadow_mm))
     # Lids are thick: from below or above, the wet margin of one of them shows.
     deep_y = y + eyes.margin_mm * ray[1] / max(ray[2], 0.4)
     margin = max(0.55 * _ramp(upper - deep_y, -0.1, 0.1), _ramp(deep_y - lower, -0.1, 0.1))
     ball = _mix(ball, scaled(_row(eyes.lid_rgb, side), 0.5 + 0.55 * margin), min(2 * margin, 1.0))
-    return _mix(photo, ball, inside), 1 - inside
+    return scaled(_mix(photo, ball, inside), overhang), 1 - inside
+
+
+@inlined
+def _overhang(eyes: Eyes, side: int, x: float, below_lid: float) -> float:
+    """The light left under the upper lid at either corner, where its fold runs on and down past the opening.
+
+    A portrait's flash fills these hollows, but light from above does not.
+    """
+    before, after = eyes.corners_x_mm[side, 0] - x, x - eyes.corners_x_mm[side, 1]
+    beyond, corner = max(before, after), side ^ int(after > before)
+    darkness, length, slope, depth = (
+        eyes.folds[corner, 0],
+        eyes.folds[corner, 1],
+        eyes.folds[corner, 2],
+        eyes.folds[corner, 3],
+    )
+    along = _ramp(beyond, -9.0, -3.0) * _ramp(beyond, length, 0.4 * length - 1)
+    return 1 - darkness * along * min(1.4 * _peak(below_lid - slope * max(beyond, 0.0), 0.4 * depth, depth), 1.0)
 
 
 @kernel
@@ -140,7 +186,8 @@ def _trace_eyeball(
         return white, 0.0
     hit = _along(start, ray, min(to_globe, to_cornea))
     forward = _dot(hit, axis)
-    off_axis = math.sqrt(max(_dot(hit, hit) - forward * forward, 0.0)) if forward > 0 else _GLOBE_MM
+    radial = _along(hit, axis, -forward)
+    off_axis = math.sqrt(_dot(radial, radial) + (eyes.iris_oval - 1) * radial[1] ** 2) if forward > 0 else _GLOBE_MM
     iris_share = clear * _ramp(off_axis - eyes.iris_radius_mm, eyes.limbus_blur_mm, -eyes.limbus_blur_mm)
     normal = scaled(hit, 1 / _GLOBE_MM)
     if to_cornea < to_globe:
@@ -158,10 +205,16 @@ def _trace_eyeball(
         ring = _ramp(radius, eyes.pupil_share, 1.0) * (len(eyes.iris_rgb) - 1.001)
         iris = _mix(_row(eyes.iris_rgb, int(ring)), _row(eyes.iris_rgb, int(ring) + 1), ring - int(ring))
         streak = eyes.iris_streaks[int((math.atan2(spoke[1], spoke[0]) / 6.3 + 0.5) * len(eyes.iris_streaks))]
-        iris = _mix(scaled(iris, streak), (12.0, 11.0, 12.0), _ramp(radius - eyes.pupil_share, 0.05, -0.05))
+        iris = _mix(
+            scaled(iris, streak),
+            (12.0, 11.0, 12.0),
+            eyes.pupil_contrast * _ramp(radius - eyes.pupil_share, 0.05, -0.05),
+        )
         colour = _mix(white, iris, iris_share)
 
-    mirrored, glint = _along(ray, normal, 2 * facing), 0.0
+    # The cornea mirrors the room, which is most of what one sees of a dark iris.
+    mirrored = _along(ray, normal, 2 * facing)
+    glint = iris_share * max(eyes.room[0] + eyes.room[1] * mirrored[0] + eyes.room[2] * mirrored[1], 0.0)
     for lamp in range(len(eyes.glints)):
         apart = (2 - 2 * _dot(mirrored, _row(eyes.glints, lamp))) / eyes.glints[lamp, 3] ** 2
         glint += eyes.glints[lamp, 4] * _ramp(apart, 1.6, 0.5)

@@ -26,17 +26,29 @@ class Eyes(NamedTuple):
     globes_mm: np.ndarray
     axes: np.ndarray
     iris_radius_mm: float
+    iris_oval: float  # the square of its width over its height
     limbus_blur_mm: float
     pupil_share: float
+    pupil_contrast: float
     iris_rgb: np.ndarray
     iris_streaks: np.ndarray
     sclera_rgb: np.ndarray
     lid_rgb: np.ndarray
     lid_slack_mm: float
+    unfolding: float  # the share of the upper lid's travel that its crease does not follow
+    crease_fade: float
+    lower_fade: float
+    relief: np.ndarray  # light on the lower lid's margin and roll, under the roll, and in the crease
+    roll_mm: float
+    crease_mm: float
     lid_shadow: float
     lid_shadow_mm: float
     corner_shadow: float
+    folds: np.ndarray  # at the outer and inner corner: darkness, length, slope and depth of the shadow
+    caruncle: np.ndarray  # how much of the inner corner is repainted, and how bright
+    lower_shadow: float
     margin_mm: float
+    room: np.ndarray  # the cornea's sheen, and its slope sideways and down
     glints: np.ndarray  # rows of direction (3), angular radius, brightness
 
 
@@ -48,20 +60,22 @@ def pose_eyes(
     sights = unit(target_mm - shape.globes_mm * (1, 1, 0))
     axes = np.array([_turned(rest, sight) for rest, sight in zip(shape.rest_axes, sights, strict=True)])
     # The eye has no fixed pivot: it turns sideways about a point behind its centre, and up and down about one in front.
-    levers_mm = scene.variety * rng.normal((0.3, -0.3, 0), (0.6, 0.6, 0))
+    levers_mm = scene.variety * rng.normal((0.6, -1.0, 0), (0.6, 0.6, 0))
     globes_mm = shape.globes_mm + levers_mm * (axes - shape.rest_axes)
     iris_x_mm = head.iris_mm[:, 0] + LIMBUS_DEPTH_MM * (axes - shape.rest_axes)[:, 0]
-    lids_y_mm = _move_lids(head, scene, float(angles_from_vector(gaze_sheet).pitch_rad), iris_x_mm, rng)
+    lids_y_mm = _move_lids(head, shape, scene, float(angles_from_vector(gaze_sheet).pitch_rad), iris_x_mm, rng)
 
-    iris_rgb = head.iris_rgb * np.exp(scene.variety * rng.normal(-0.1, 0.25))
+    iris_rgb = head.iris_rgb * np.exp(scene.variety * rng.normal(-0.22, 0.27))
     if rng.random() < 0.3 * scene.variety:
-        iris_rgb = np.outer(rng.uniform(0.75, 1.15, len(iris_rgb)), _IRIS_RGB[rng.integers(len(_IRIS_RGB))])
+        iris_rgb = np.outer(rng.uniform(0.75, 1.15, len(iris_rgb)), _IRIS_RGB[int(len(_IRIS_RGB) * rng.random() ** 2)])
     glints = np.c_[
         unit(to_lens + rng.normal((0, -0.35, 0), (0.7, 0.45, 0.2), (_MAX_GLINTS, 3))),
         np.exp(rng.uniform(np.log(0.07), np.log(0.7), _MAX_GLINTS)),
-        rng.uniform(0.1, 1, _MAX_GLINTS) * (rng.random(_MAX_GLINTS) < 0.45),
+        rng.uniform(0.1, 1, _MAX_GLINTS) * (rng.random(_MAX_GLINTS) < 0.35),
     ]
     glints[:, 4] *= np.minimum(255, 30 / glints[:, 3] ** 1.3)
+    folds = rng.uniform([(-0.2, 1, -0.1, 1.2), (-0.2, 0.5, 0, 1.2)], [(0.7, 7, 0.8, 2.6), (0.75, 4, 1.1, 2.8)])
+    folds[:, 0] = scene.variety * np.clip(folds[:, 0] + 0.15 * shape.hood, 0, 0.8)
     return Eyes(
         own=bool(scene.own_eyes),
         corners_x_mm=head.corners_x_mm,
@@ -70,18 +84,32 @@ def pose_eyes(
         rest_iris_mm=head.iris_mm,
         globes_mm=shape.globes_mm if scene.own_eyes else globes_mm,
         axes=axes,
-        iris_radius_mm=float(head.iris_mm[:, 2].mean() * shape.eye_scale * (1 + scene.variety * rng.normal(0, 0.035))),
-        limbus_blur_mm=rng.uniform(0.25, 0.7),
+        iris_radius_mm=float(
+            head.iris_mm[:, 2].mean() * shape.eye_scale * (1 + scene.variety * rng.normal(-0.025, 0.035))
+        ),
+        iris_oval=1 + scene.variety * rng.uniform(0, 0.2),
+        limbus_blur_mm=rng.uniform(0.3, 0.9),
         pupil_share=rng.uniform(0.22, 0.58),
+        pupil_contrast=min(rng.uniform(-0.3, 1) + float(iris_rgb.mean()) / 90, 1.0),
         iris_rgb=iris_rgb,
         iris_streaks=1 + rng.normal(0, rng.uniform(0.03, 0.16), 40),
-        sclera_rgb=head.sclera_rgb * np.exp(scene.variety * rng.normal(-0.03, 0.13)),
+        sclera_rgb=head.sclera_rgb * np.exp(scene.variety * rng.normal(-0.1, 0.16)),
         lid_rgb=head.lid_rgb * rng.uniform(0.9, 1.12),
         lid_slack_mm=rng.uniform(1.5, 4.5),
-        lid_shadow=rng.uniform(0.25, 0.7),
-        lid_shadow_mm=rng.uniform(0.6, 2.4),
-        corner_shadow=rng.uniform(0.0, 0.4),
+        unfolding=rng.uniform(0.15, 0.8),
+        lid_shadow=rng.uniform(0.25, 0.8),
+        lid_shadow_mm=rng.uniform(0.6, 3.2),
+        crease_fade=scene.variety * np.clip(rng.uniform(-0.6, 0.6) + 0.8 * shape.hood, 0, 0.9),
+        lower_fade=scene.variety * max(rng.uniform(-0.6, 0.8), 0),
+        relief=scene.variety * rng.normal((0.12, 0.1, -0.08, -0.08), (0.14, 0.12, 0.12, 0.14)),
+        roll_mm=rng.uniform(3, 7),
+        crease_mm=rng.uniform(2, 6),
+        corner_shadow=rng.uniform(0.0, 0.55),
+        folds=folds,
+        caruncle=scene.variety * np.clip(rng.uniform((-0.3, 0.45), (1.6, 1.0)), 0, 1),
+        lower_shadow=rng.uniform(0.1, 0.5),
         margin_mm=rng.uniform(0.5, 1.8),
+        room=rng.uniform(0, 1) ** 1.5 * 36 * rng.normal((1, 0, 0.2), (0, 0.4, 0.5)),
         glints=glints,
     )
 
@@ -94,19 +122,26 @@ def _turned(vector: np.ndarray, sight: np.ndarray) -> np.ndarray:
 
 
 def _move_lids(
-    head: Head, scene: Scene, pitch_rad: float, iris_x_mm: np.ndarray, rng: np.random.Generator
+    head: Head,
+    shape: Shape,
+    scene: Scene,
+    pitch_rad: float,
+    iris_x_mm: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """The upper lid keeps pace with the iris, most closely on the way down; the lower goes less than half as far."""
+    """The upper lid keeps pace with the iris, most closely on the way down; the lower goes about 0.6 as far."""
     drop_mm = -LIMBUS_DEPTH_MM * np.sin(pitch_rad)
-    down_gain, up_gain, lower_gain = rng.uniform((0.8, 0.6, 0.25), (1.2, 1.0, 0.6))
-    droop_mm, squint_mm = scene.variety * rng.normal((0.25, 0), (0.6, 0.4))
+    down_gain, up_gain, lower_gain = rng.uniform((0.9, 0.7, 0.4), (1.4, 1.15, 0.8)) - shape.opening_gain
+    # People posing for a portrait hold their eyes wider than they do at rest.
+    droop_mm, squint_mm = scene.variety * rng.normal((0.45, 0.1), (0.75, 0.5))
     upper_arch, lower_arch = _ARCH ** rng.uniform(0.6, 1.0), _ARCH ** rng.uniform(0.7, 1.1)
     lids = head.lids_y_mm.copy()
+    lids += shape.hood * rng.uniform((0, -0.9), (1, 0))[:, None] * _ARCH
     for (upper, lower), corners, rest_x, x, closed in zip(
         lids, head.corners_x_mm, head.iris_mm[:, 0], iris_x_mm, scene.closed, strict=True
     ):
         columns = corners[0] + _ACROSS * (corners[1] - corners[0])
-        least = np.minimum(0.38 * (lower - upper), 3.5 * _ARCH)
+        least = np.minimum(0.38 * (lower - upper).clip(0), 3.5 * _ARCH)
         # The cornea lifts the lids where it passes under them.
         lift = (
             rng.uniform(0.1, 0.6)

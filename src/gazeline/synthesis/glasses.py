@@ -11,7 +11,11 @@ _TURN = np.linspace(0, 2 * np.pi, 41)
 
 def draw_glasses(canvas: Canvas, shape: Shape, lens_mm: np.ndarray, rng: np.random.Generator, dark: bool) -> None:
     """`lens_mm` is where the camera is."""
-    half_width, half_height, squareness = rng.uniform(22.5, 28), rng.uniform(12, 22), rng.uniform(0.45, 1)
+    half_width, half_height, squareness = (
+        rng.uniform(23, 28.5),
+        rng.triangular(11, 14, 23),
+        rng.triangular(0.35, 0.55, 1),
+    )
     centre_x, centre_y = half_width + rng.uniform(7, 10), shape.globes_mm[:, 1].mean() + rng.normal(3, 3.5)
     bridge_z = on_grid(shape.vertices_mm, np.array([[0, centre_y - 4]]))[0, 2]
     front_z, tilt, wrap = min(-rng.uniform(17, 26), bridge_z - 1), rng.uniform(0, 0.22), rng.uniform(0.0005, 0.0028)
@@ -58,11 +62,12 @@ def _draw_lens(
     screen = canvas.project(outline_mm)
     left, top = np.maximum(screen[:, :2].min(0), 0).astype(int)
     right, bottom = np.minimum(screen[:, :2].max(0) + 2, canvas.depth_mm.shape[::-1]).astype(int)
-    blotches = rng.normal(0, 1, (rng.integers(2, 6), rng.integers(2, 7))).astype(np.float32)
+    blotches = rng.normal(0, 1, (rng.integers(2, 6), rng.integers(2, 14))).astype(np.float32)
+    blocks = rng.random() < 0.5
     threshold, edge, glare, veil = (
-        rng.uniform(0.3, 2.2),
-        rng.uniform(1, 8),
-        rng.uniform(0, 1) ** 3,
+        rng.uniform(-0.5, 1.8),
+        rng.uniform(0.5, 4),
+        rng.uniform(0, 1) ** 2.5,
         rng.uniform(120, 230),
     )
     if right - left < 2 or bottom - top < 2:
@@ -75,9 +80,9 @@ def _draw_lens(
     from_window = np.c_[np.eye(2) / zoom, centre + ((left, top) - centre) / zoom]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     behind = cv2.warpAffine(canvas.image, from_window, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    reflection = haze + 0.65 * glare * np.clip(
-        edge * (cv2.resize(blotches, size, interpolation=cv2.INTER_CUBIC) - threshold), 0, 1
-    )
+    # Lamps mirror as blobs; windows, doors and screens as blocks.
+    mirrored = cv2.resize(blotches, size, interpolation=cv2.INTER_NEAREST if blocks else cv2.INTER_CUBIC)
+    reflection = haze + 0.55 * glare * np.clip(edge * (cv2.blur(mirrored, (3, 3)) - threshold), 0, 1)
     reflection = cv2.merge([reflection.astype(np.float32)] * 3)
     canvas.image[window] = cv2.copyTo(
         behind * (1 - reflection) * clearness + reflection * veil, inside, canvas.image[window].copy()

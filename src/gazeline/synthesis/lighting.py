@@ -12,7 +12,7 @@ def light_face(
     head: Head, vertices_mm: np.ndarray, to_lens: np.ndarray, rng: np.random.Generator, variety: float
 ) -> np.ndarray:
     """(rows, columns, 2): the gain on the texture, and the sheen added to the skin."""
-    lamps = unit(0.7 * to_lens + rng.normal((0, -0.3, 0), (0.7, 0.5, 0.25), (2, 3)))
+    lamps = unit(0.7 * to_lens + rng.normal((0, -0.55, 0), (0.7, 0.55, 0.25), (2, 3)))
     powers = rng.uniform(0, 1, 2) * (1, 0.5)
     ambient = float(np.exp(rng.uniform(np.log(0.08), np.log(1.5))))
     diffuse, sheen = _shine(vertices_mm, lamps, powers, to_lens, rng.uniform(8, 50), GRID_X_MM, GRID_Y_MM)
@@ -21,7 +21,7 @@ def light_face(
     # Light adds up linearly, but pixel values are close to its square root.
     gain = 0.94 * np.sqrt(light * face.sum() / (light * face).sum())
 
-    socket, bag, fold = rng.normal((0.06, 0.02, 0.02), (0.14, 0.1, 0.12))
+    socket, bag, fold = rng.normal((0.12, 0.03, 0.02), (0.16, 0.1, 0.12))
     for (x_mm, y_mm), side in zip(head.eyes_mm, OUTWARD, strict=True):
         shadows = socket * bump(x_mm - 4 * side, y_mm - 2, 15, 10) + bag * bump(x_mm, y_mm + 11, 11, 3)
         gain *= np.exp(-shadows - fold * bump(x_mm, y_mm - 9, 13, 3))

@@ -68,7 +68,7 @@ def shade(
     eye_boxes = np.empty((2, 4))
     for side in range(2):
         lids, rest = eyes.lids_y_mm[side], eyes.rest_lids_y_mm[side]
-        eye_boxes[side, :2] = eyes.corners_x_mm[side]
+        eye_boxes[side, :2] = eyes.corners_x_mm[side, 0] - 7, eyes.corners_x_mm[side, 1] + 7
         eye_boxes[side, 2:] = min(lids.min(), rest.min()) - 9, max(lids.max(), rest.max()) + 8
     current = -1
     for y in range(image.shape[0]):

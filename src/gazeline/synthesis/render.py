@@ -43,7 +43,7 @@ def render_projected(head: Head, scene: Scene, pixels_from_cam: np.ndarray, size
     gaze_sheet, lens_mm = gaze_cam @ cam_from_sheet, -origin_mm @ cam_from_sheet
     to_lens = lens_mm / np.linalg.norm(lens_mm)
 
-    shape = shape_face(head, shape_rng, scene.variety, float(np.degrees(angles_from_vector(gaze_sheet).pitch_rad)))
+    shape = shape_face(head, shape_rng, scene.variety, float(angles_from_vector(gaze_sheet).pitch_rad))
     eyes = pose_eyes(head, shape, scene, gaze_sheet, to_lens, eye_rng)
     light = light_face(head, shape.vertices_mm, to_lens, light_rng, scene.variety)
     skin_gain = np.exp(scene.variety * (light_rng.normal(0, 0.18) + light_rng.normal(0, 0.025, 3)))

@@ -32,24 +32,27 @@ class Scene:
 
 def random_scene(rng: np.random.Generator, origin_cam_mm: np.ndarray) -> Scene:
     """Head yaw to ±60° and pitch to ±35° as seen from the lens, and the eyes over their whole range."""
-    own_eyes = rng.random() < 0.1
+    own_eyes = rng.random() < 0.06
     if own_eyes:
         pitch_deg, yaw_deg = rng.normal(0, 6, 2).clip(-14, 14)
     elif rng.random() < 0.45:
         pitch_deg, yaw_deg = rng.uniform(-35, 35), rng.uniform(-60, 60)
     else:
-        pitch_deg, yaw_deg = rng.normal(0, 11), rng.normal(0, 20)
+        pitch_deg, yaw_deg = rng.normal(0, 12), rng.normal(0, 22)
     angles_deg = np.clip(pitch_deg, -35, 35), np.clip(yaw_deg, -60, 60), rng.normal(0, 7)
     ray_from_head = head_rotation(*np.radians(angles_deg))
     cam_from_ray = aim_at(origin_cam_mm, np.eye(3)).T
 
-    # Half of the people look at something near the lens, such as a screen, and half anywhere.
+    # Half of the people look at something around or below the lens, such as a screen, and half anywhere. Both spreads
+    # are flat: a peak would teach a network to shrink toward it, or to read the head in place of the eyes.
     near_lens = rng.random() < 0.5
     while True:
         if near_lens:
-            gaze_head = vector_from_angles(*np.radians(rng.normal(0, (14, 17)))) @ ray_from_head
+            gaze_head = vector_from_angles(*np.radians(rng.uniform((-35, -32), (25, 32)))) @ ray_from_head
         else:
-            gaze_head = vector_from_angles(*np.radians(rng.normal((-3, 0), (20, 25))))
+            gaze_head = vector_from_angles(
+                *np.radians(rng.uniform((-_DOWN_DEG, -_SIDEWAYS_DEG), (_UP_DEG, _SIDEWAYS_DEG)))
+            )
         up_deg, sideways_deg = np.degrees(angles_from_vector(gaze_head))
         if np.hypot(up_deg / (_UP_DEG if up_deg > 0 else _DOWN_DEG), sideways_deg / _SIDEWAYS_DEG) < 1:
             break

@@ -17,6 +17,8 @@ class Shape(NamedTuple):
     globes_mm: np.ndarray  # (2, 3) eyeball centres
     rest_axes: np.ndarray  # (2, 3) optical axes while the eyes look at the portrait's lens
     eye_scale: float
+    hood: float  # 0 to 1: how much of an epicanthic fold the eyes have
+    opening_gain: float  # the share of the iris's vertical travel that the mesh has already made
 
 
 def bump(x_mm: float, y_mm: float, width_mm: float, height_mm: float) -> np.ndarray:
@@ -36,26 +38,29 @@ def on_grid(values: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
     return top * (1 - down) + bottom * down
 
 
-def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_deg: float) -> Shape:
+def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_rad: float) -> Shape:
     def vary(spread: float) -> float:
         return variety * spread * float(rng.normal())
 
     x, y, z = GRID_MM[..., 0].copy(), GRID_MM[..., 1].copy(), head.depth_mm * (0.97 + vary(0.09))
-    eye_scale, slant, spacing, squash = 1 + vary(0.04), vary(0.05), vary(1.0), vary(0.06)
-    brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), vary(0.35), vary(0.35)
-    # The brow and the outer corner follow the eye a little.
-    brow_y -= eye_pitch_deg * rng.uniform(0, 0.05)
-    outer_y -= eye_pitch_deg * rng.uniform(0.01, 0.04)
+    eye_scale, slant, spacing, squash = 1 + vary(0.04), vary(0.05), vary(1.0), vary(0.07)
+    brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), vary(0.5), vary(0.5)
+    # An epicanthic fold hides the inner corner and ends lower. Such eyes lie shallower, beside a lower bridge.
+    hood = variety * rng.uniform(0.3, 1) * (rng.random() < 0.35)
+    inner_y, brow_y, brow_z = inner_y + 2.2 * hood, brow_y - 2 * hood, brow_z + 3 * hood
+    fold_y, bag_y = vary(0.9), vary(0.8)
     for (eye_x, eye_y), side in zip(head.eyes_mm, OUTWARD, strict=True):
         dx, dy = GRID_MM[..., 0] - eye_x, GRID_MM[..., 1] - eye_y
         near, brow = bump(eye_x, eye_y, 20, 16), bump(eye_x, eye_y - 22, 18, 7)
         x += near * ((eye_scale - 1) * dx + side * spacing)
         y += near * ((eye_scale - 1 + squash) * dy + side * slant * dx + vary(0.4)) + (brow_y + vary(0.5)) * brow
         y += inner_y * bump(eye_x - 14 * side, eye_y, 5, 7) + outer_y * bump(eye_x + 14 * side, eye_y, 5, 7)
+        y += fold_y * bump(eye_x, eye_y - 12, 14, 3.5) + bag_y * bump(eye_x, eye_y + 10, 12, 3.5)
+        x += 1.8 * hood * side * bump(eye_x - 14 * side, eye_y, 4, 7)
         z += brow_z * brow
     nose = bump(0, 35, 13, 16)
     y += vary(2.2) * nose
-    z += vary(3.0) * nose + (variety + vary(3.0)) * bump(0, 4, 8, 16) + vary(3.0) * bump(0, 30, 60, 14)
+    z += (7 * hood + vary(3.0)) * nose + (5 * hood + vary(2.5)) * bump(0, 4, 8, 16) + vary(3.0) * bump(0, 30, 60, 14)
     stretch_x, stretch_y = 1 + vary(0.03), 1 + vary(0.04)
     vertices = np.stack([x * stretch_x, y * stretch_y, z], -1)
 
@@ -63,12 +68,20 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_d
     kappa = np.radians(4 + vary(1.2))
     rest_axes = np.c_[OUTWARD * np.sin(kappa), np.zeros(2), np.full(2, -np.cos(kappa))]
     irises = on_grid(vertices, head.iris_mm[:, :2])
-    irises[:, 2] = APEX_MM - LIMBUS_DEPTH_MM - (6.5 + vary(1.1))
+    irises[:, 2] = APEX_MM - LIMBUS_DEPTH_MM - (7.0 - 0.8 * hood + vary(1.0))
     globes = irises - LIMBUS_DEPTH_MM * rest_axes
     inner_slope, outer_slope = 0.35 + vary(0.15), 1.2 + vary(0.2)
-    for globe, side in zip(globes, OUTWARD, strict=True):
+    # The whole opening follows the eye up and down a little, the outer corner most, and so does the brow.
+    drop_mm, brow_gain, outer_gain = -LIMBUS_DEPTH_MM * np.sin(eye_pitch_rad), *rng.uniform(0, (0.25, 0.15))
+    opening_gain = rng.uniform(0.15, 0.55)
+    for globe, (eye_x, eye_y), side in zip(globes, head.eyes_mm, OUTWARD, strict=True):
+        vertices[..., 1] += drop_mm * (
+            opening_gain * bump(eye_x + 2 * side, eye_y, 20, 10)
+            + outer_gain * bump(eye_x + 14 * side, eye_y, 5, 7)
+            + brow_gain * bump(eye_x, eye_y - 22, 18, 7)
+        )
         _drape_lids(vertices, globe, side, inner_slope, outer_slope)
-    return Shape(vertices, globes, rest_axes, eye_scale)
+    return Shape(vertices, globes, rest_axes, eye_scale, hood, opening_gain)
 
 
 _EYE_ROWS = slice(*np.searchsorted(GRID_Y_MM, [-20, 20]))

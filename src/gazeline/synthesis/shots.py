@@ -33,11 +33,15 @@ def shoot_sample(head: Head, rng: np.random.Generator, source: str, grey: bool) 
     pose, slip = scene.pose, rng.choice([0.6, 1.0, 2.0], p=[0.4, 0.5, 0.1])
     turn = head_rotation(*np.radians(slip * rng.normal(0, (5, 5, 2))))
     shift_mm = slip * rng.normal(0, 1.2, 3)
-    believed = HeadPose(pose.cam_from_head @ turn, pose.origin_cam_mm * np.exp(slip * rng.normal(0, 0.05)) + shift_mm)
+    # Landmarks understate how far a head is turned, and so take it to be further away.
+    distance_error = np.exp(slip * rng.normal(0, 0.04) + rng.uniform(0, 0.3) * pose.cam_from_head[0, 2] ** 2)
+    believed = HeadPose(pose.cam_from_head @ turn, pose.origin_cam_mm * distance_error + shift_mm)
     view = view_face(Normalization(), FRAME_CAMERA, believed, np.zeros((2, 2)))
     shot = render_projected(head, scene, view.face_from_image @ FRAME_CAMERA.matrix, (view.size_px, view.size_px))
     face = degrade(cv2.cvtColor(shot.image_rgb, cv2.COLOR_RGB2GRAY) if grey else shot.image_rgb, shot.px_per_mm, rng)
     eyes_px = shot.eyes_px + shot.px_per_mm * slip * (rng.normal(0, 1.0, 2) + rng.normal(0, 0.8, (2, 2)))
+    # Landmarks of the eye corners drift after the iris.
+    eyes_px += shot.px_per_mm * rng.uniform(0, (3, 8)) * (shot.gaze_cam + pose.cam_from_head[:, 2])[:2]
     head_norm = view.norm_from_cam @ -pose.cam_from_head[:, 2]
     return Sample(
         face, eyes_px, view.gaze_to_norm(shot.gaze_cam), head_norm, head.subject, source, scene_columns(scene)

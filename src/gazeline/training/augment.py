@@ -64,6 +64,11 @@ def _degrade(crops: Tensor, settings: Augmentation) -> Tensor:
         images = images.clamp(min=0) ** draw(-gamma, gamma).exp()
     if light := settings.light:
         images = images * (draw(-light, light) * across + draw(-light, light) * down).exp()
+    if settings.patches:
+        field = torch.randn(count, 1, height // 8 + 2, width // 12 + 2, device=images.device) * draw(
+            0, settings.patches
+        )
+        images = images * functional.interpolate(field, (height, width), mode="bilinear", align_corners=True).exp()
     if contrast := settings.contrast:
         images = images.mean((1, 2, 3), keepdim=True).lerp(images, draw(-contrast, contrast).exp())
     if settings.noise:

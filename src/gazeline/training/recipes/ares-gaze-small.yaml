@@ -13,6 +13,7 @@ augment:
   gamma: 0.3
   contrast: 0.2
   light: 0.25
+  patches: 0.3
   blur: 0.7
   noise: 4
   shift: 0.02
