@@ -5,17 +5,21 @@ python benchmarks/live.py [--size 640x480] [--seconds 20] [--model NAME|FILE]
 
 import argparse
 import json
-import shutil
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
+import httpx
 import numpy as np
-from playwright.sync_api import sync_playwright
 from skimage import data
+from websockets.sync.client import connect
 
 import gazeline
 from gazeline.geometry.angles import unit
@@ -64,23 +68,49 @@ def write_clip(images: list[np.ndarray], path: Path) -> None:
             file.write((b"FRAME\n" + cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420).tobytes()) * 8)
 
 
+@contextmanager
+def chromium(clip: Path) -> Iterator[Callable[..., Any]]:
+    """Yield a function that makes DevTools calls. Playwright would copy every frame that the page sends."""
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", "--window-size=1280,800", "--remote-debugging-port=0"]
+    flags += ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    flags += [f"--use-file-for-fake-video-capture={clip}", f"--user-data-dir={clip.parent / 'profile'}"]
+    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    with subprocess.Popen(["chromium", *flags, "about:blank"], stderr=subprocess.PIPE, text=True) as browser:
+        try:
+            host = next(line for line in browser.stderr if "DevTools listening" in line).split("/")[2]
+            tab = httpx.put(f"http://{host}/json/new", trust_env=False, timeout=60).json()
+            with connect(tab["webSocketDebuggerUrl"], proxy=None) as socket:
+
+                def call(method: str, **params: Any) -> Any:
+                    socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+                    return next(reply["result"] for reply in map(json.loads, socket) if "id" in reply)
+
+                yield call
+        finally:
+            browser.terminate()
+
+
 def watch_page(url: str, clip: Path, seconds: float) -> dict[str, float]:
     """Calibrated, recording and showing the preview: the page's busiest state."""
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    flags += ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-    flags += [f"--use-file-for-fake-video-capture={clip}"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-        page.add_init_script(LISTENER)
-        page.goto(url)
-        page.locator("#record").click()
-        page.wait_for_timeout(2000)
-        page.evaluate("results.length = 0")
-        page.wait_for_timeout(1000 * seconds)
-        arrived_s, captured_s, has_dot = np.array(page.evaluate("results")).T
-        page.locator("#record").click()
-        with page.expect_download():
-            page.get_by_role("link", name="Table").click()
+    with chromium(clip) as call:
+
+        def run(script: str) -> Any:
+            answer = call("Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True)
+            return answer["result"].get("value")
+
+        call("Page.enable")
+        call("Page.addScriptToEvaluateOnNewDocument", source=LISTENER)
+        call("Page.navigate", url=url)
+        deadline_s = time.monotonic() + 60
+        while not run("window.results?.length > 30"):
+            if time.monotonic() > deadline_s:
+                sys.exit("the page got no results")
+            time.sleep(0.5)
+        run("record.click(); results.length = 0")
+        time.sleep(seconds)
+        arrived_s, captured_s, has_dot = np.array(run("results")).T
+        run("record.click(); new Promise((wake) => setTimeout(wake, 1000)).then(() => fetch('download/gaze.csv'))")
     median_ms, slow_ms = np.percentile(1000 * (arrived_s - captured_s), [50, 95])
     return {
         "frames_per_s": (len(arrived_s) - 1) / np.ptp(arrived_s),
@@ -100,7 +130,7 @@ def main() -> None:
     head, camera = lift_portrait(data.astronaut()), gazeline.Camera.guess(*map(int, args.size.split("x")))
     gazes = unit(SCREEN.to_cam_mm(TARGETS_PX) - SEAT_MM)
     images = [render(head, Scene(HeadPose(np.eye(3), SEAT_MM), gaze, variety=0), camera).image_rgb for gaze in gazes]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         figures = {f"calibrate_{9 * n}_photos_s": time_calibration(images, n, folder, args.model) for n in (1, 10)}
         write_clip(images, folder / "clip.y4m")

@@ -27,8 +27,8 @@ RESTING_PX = (1000, 250)
 BY_HAND = Path(__file__).with_name("by_hand.js").read_text()
 
 
-def jpeg(target_px):
-    return cv2.imencode(".jpg", looking_at(target_px, seed=3)[..., ::-1])[1].tobytes()
+def jpeg(target_px, head_yaw_deg=0):
+    return cv2.imencode(".jpg", looking_at(target_px, head_yaw_deg=head_yaw_deg, seed=3)[..., ::-1])[1].tobytes()
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +83,9 @@ def centre_of(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-def look_at(page, target_px, frames):
-    page.evaluate("([bytes, frames]) => lookLike(bytes, frames)", [base64.b64encode(jpeg(target_px)).decode(), frames])
+def look_at(page, target_px, head_yaw_deg=0, frames=4):
+    picture = base64.b64encode(jpeg(target_px, head_yaw_deg)).decode()
+    page.evaluate("([picture, frames]) => lookLike(picture, frames)", [picture, frames])
 
 
 def calibrate(page, at_each_target):
@@ -93,10 +94,12 @@ def calibrate(page, at_each_target):
     page.get_by_role("button", name="Calibrate").click()
     expect(page.get_by_text("Follow the dot with your eyes")).to_be_visible()
     snapshot(page, "instructions")
-    for _ in range(13):
+    while (words := page.locator("#words-title").text_content()) != "One moment":
+        if words:
+            head_yaw_deg = 12 * (("right" in words) - ("left" in words))
+        else:
+            at_each_target(head_yaw_deg)
         page.evaluate("endPause()")
-        at_each_target()
-    page.evaluate("endPause()")
 
 
 def read_table(page):
@@ -109,14 +112,14 @@ def test_preview_recording_and_a_calibration_that_is_not_followed(server, clip):
     with opened(server.url, *webcam(clip), script=BY_HAND) as page:
         expect(page.locator("#hint")).to_have_text("Looking good")
         expect(page.locator("#rate")).to_have_text(re.compile(r"\d+ fps · \d+ ms"))
-        assert page.evaluate("arrows.getContext('2d').getImageData(0, 0, 1280, 960).data.includes(0xd0)")
+        assert page.evaluate("arrows.getContext('2d').getImageData(0, 0, 999, 999).data.includes(0xd0)")
         snapshot(page, "preview")
         page.locator("#record").click()
         expect(page.locator("#recorded")).to_have_text(re.compile(r"\d\d+ frames"))
         page.locator("#record").click()
         rows = read_table(page)
 
-        calibrate(page, lambda: page.evaluate("dwell(3)"))
+        calibrate(page, lambda _: page.evaluate("dwell(3)"))
         expect(page.locator("#calibration-note")).to_contain_text("does not follow the targets")
         expect(page.locator("#show")).to_be_disabled()
         snapshot(page, "refused")
@@ -131,11 +134,11 @@ def test_preview_recording_and_a_calibration_that_is_not_followed(server, clip):
 
 def test_calibration_gaze_dot_recording_and_downloads(server, clip):
     with opened(server.url, *webcam(clip), script=BY_HAND) as page:
-        calibrate(page, lambda: look_at(page, centre_of(page.locator("#target")), 4))
+        calibrate(page, lambda head_yaw_deg: look_at(page, centre_of(page.locator("#target")), head_yaw_deg))
         expect(page.locator("#toolbar")).to_be_visible()
         expect(page.locator("#toolbar")).to_contain_text("error on fresh targets")
         page.locator("#stage-record").click()
-        look_at(page, RESTING_PX, 30)
+        look_at(page, RESTING_PX, frames=30)
         dot_px = centre_of(page.locator("#gaze"))
         snapshot(page, "gaze")
         page.locator("#stage-record").click()

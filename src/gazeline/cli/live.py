@@ -28,12 +28,16 @@ def live(
     import threading
     import webbrowser
 
+    import cv2
+
     from gazeline.cli.calibrate import parse_pair
     from gazeline.estimation.estimator import GazeEstimator
     from gazeline.live.messages import MAX_FRAME_PIXELS, MIN_FRAME_SIDE_PX
     from gazeline.live.server import LiveServer
     from gazeline.live.session import Session
 
+    # On images this small, OpenCV's threads only take cores from the browser.
+    cv2.setNumThreads(0)
     camera_px = None
     if size:
         width, height = parse_pair(size, "--size", "1280x720")

@@ -26,25 +26,26 @@ function disc(pen, [x, y], radius, colour) {
 }
 
 export function drawFaces(canvas, [width, height], faces) {
-  const pen = clear(canvas, 1280, Math.round((1280 * height) / width));
-  const zoom = 1280 / width;
+  const zoom = (devicePixelRatio * canvas.clientWidth) / width;
+  const pen = clear(canvas, Math.round(zoom * width), Math.round(zoom * height));
+  const thin = 2 * devicePixelRatio;
   for (const face of faces) {
     const [left, top, wide, high] = face.box_px.map((value) => value * zoom);
     const corner = wide / 8;
     for (const [x, dx] of [[left, corner], [left + wide, -corner]]) {
       for (const [y, dy] of [[top, corner], [top + high, -corner]]) {
-        stroke(pen, [[x + dx, y], [x, y], [x, y + dy]], "#ffffffb0", 3);
+        stroke(pen, [[x + dx, y], [x, y], [x, y + dy]], "#ffffffb0", thin);
       }
     }
     if (!face.arrow) continue;
     const [dx, dy] = face.arrow.map((value) => value * wide * 1.2);
-    const barb = Math.min(0.4, 16 / Math.hypot(dx, dy));
+    const barb = Math.min(0.4, (5 * thin) / Math.hypot(dx, dy));
     for (const eye of face.eyes_px) {
       const [x, y] = [eye[0] * zoom + dx, eye[1] * zoom + dy];
       const wing = (side) => [x - barb * (dx + 0.6 * side * dy), y - barb * (dy - 0.6 * side * dx)];
       const path = [[x - dx, y - dy], [x, y], wing(1), [x, y], wing(-1)];
-      stroke(pen, path, "#0f141b90", 8);
-      stroke(pen, path, ACCENT, 4.5);
+      stroke(pen, path, "#0f141b90", 2.5 * thin);
+      stroke(pen, path, ACCENT, 1.5 * thin);
     }
   }
 }

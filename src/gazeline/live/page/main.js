@@ -156,7 +156,7 @@ function onCalibrated({ warnings }) {
 }
 
 function onError({ request, message }) {
-  if (request === "frame") return showProblem("This camera cannot be used", sentence(message));
+  if (request === "frame") return showProblem("gazeline cannot go on", sentence(message));
   stage.leave();
   showNote(sentence(message));
 }

@@ -3,11 +3,22 @@
 import { unixTime } from "./camera.js";
 
 const [NEAR, FAR] = [0.06, 0.94];
-// As fractions of the screen. The path is hard to foresee, so that the eyes do not leave a target early.
-const TARGETS = [[0.5, 0.5], [NEAR, NEAR], [FAR, 0.5], [NEAR, FAR], [0.5, NEAR], [FAR, FAR], [NEAR, 0.5], [FAR, NEAR], [0.5, FAR]];
-const FRESH_TARGETS = [[0.25, 0.28], [0.75, 0.72], [0.75, 0.28], [0.25, 0.72]];
-const TARGET_MS = 1700;
-const READING_MS = 2500;
+// Places are fractions of the screen. How deep a person's eyes sit shows only when their head turns.
+const PARTS = [
+  {
+    words: ["Follow the dot with your eyes", "Sit as you normally do. Blinking is fine. Esc cancels."],
+    places: [[0.5, 0.5], [NEAR, NEAR], [FAR, FAR], [FAR, NEAR], [NEAR, FAR]],
+  },
+  { words: ["← Turn your head a little to the left", "Keep it there, and follow the dot."], places: [[0.5, NEAR], [NEAR, 0.5]] },
+  { words: ["Now a little to the right →", "Keep it there, and follow the dot."], places: [[0.5, FAR], [FAR, 0.5]] },
+  {
+    words: ["Face the screen again", "Four more, to check the result."],
+    places: [[0.25, 0.28], [0.75, 0.72], [0.75, 0.28], [0.25, 0.72]],
+    fresh: true,
+  },
+];
+const TARGET_MS = 1600;
+const READING_MS = 2400;
 
 const $ = (id) => document.getElementById(id);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -46,23 +57,25 @@ export const sizePx = () => [innerWidth, innerHeight].map((length) => Math.round
 /** Show every target. Resolves to when and where each was shown, or to null if the person left. */
 export async function showTargets() {
   const ownVisit = visit;
-  const shown = [];
+  const shown = { targets: [], fresh_targets: [] };
   $("stage").classList.remove("gazing");
-  moveTo($("target"), TARGETS[0]);
-  say("Follow the dot with your eyes", "Sit as you normally do. Blinking is fine. Esc cancels.");
-  await pause(READING_MS);
-  for (const place of [...TARGETS, ...FRESH_TARGETS]) {
+  for (const { words, places, fresh } of PARTS) {
+    moveTo($("target"), [0.5, 0.5]);
+    say(...words);
+    await pause(READING_MS);
     if (visit !== ownVisit) return null;
     say();
-    moveTo($("target"), place);
-    $("target").animate({ scale: [1, 0.4] }, { duration: TARGET_MS, easing: "ease-in-out" });
-    const start_s = unixTime();
-    await pause(TARGET_MS);
-    const [x_px, y_px] = sizePx().map((length, axis) => length * place[axis]);
-    shown.push({ x_px, y_px, start_s, end_s: unixTime() });
+    for (const place of places) {
+      moveTo($("target"), place);
+      $("target").animate({ scale: [1, 0.4] }, { duration: TARGET_MS, easing: "ease-in-out" });
+      const start_s = unixTime();
+      await pause(TARGET_MS);
+      if (visit !== ownVisit) return null;
+      const [x_px, y_px] = sizePx().map((length, axis) => length * place[axis]);
+      (fresh ? shown.fresh_targets : shown.targets).push({ x_px, y_px, start_s, end_s: unixTime() });
+    }
   }
-  if (visit !== ownVisit) return null;
-  return { targets: shown.slice(0, TARGETS.length), fresh_targets: shown.slice(TARGETS.length) };
+  return shown;
 }
 
 export const showGaze = () => $("stage").classList.add("gazing");
