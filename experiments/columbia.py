@@ -15,7 +15,7 @@ import sys
 import time
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +32,17 @@ from gazeline.training.folds import RECORD, FoldFolder, data_digest
 from gazeline.training.recipe import load_recipe
 
 RECIPE = Path(__file__).with_name("columbia.yaml")
+# A training that fails gets a second try with these, which leave its budget as it is.
+CAUTIOUS = ("speedup=none", "precision=fp32")
 
 
+_FROM_SCRATCH = "architecture={standardize: true, head_norm: true}"
 FAMILIES = {
-    "eyes": ("crop={eye_span: 0.28, equalize_eyes: false}",),
-    "cadse": ("crop.face_grey=true", "learning_rate=7e-4", "augment.shift=0.02"),
+    "eyes": (
+        _FROM_SCRATCH,
+        "crop={eye_span: 0.26, equalize_eyes: false}",
+    ),
+    "cadse": (_FROM_SCRATCH, "crop.face_grey=true", "learning_rate=7e-4", "augment.shift=0.02"),
     "pretrained": ("learning_rate=2e-3", "augment.shift=0.04"),
 }
 SIZES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -89,9 +95,9 @@ ROWS = (
     Row("no-projection", "CADSE without convolution projection", "cadse", ("model=cadse-no-conv-projection",)),
     Row("no-deconv", "CADSE without deconvolution", "cadse", ("model=cadse-no-deconv",)),
     Row(
-        "sei-long", "Outside the budget: ResNet-14, stacked eyes, 4× the steps", "eyes", ("model=resnet14-eyes-sei",), 4
+        "sei-long", "Outside the budget: ResNet-14, stacked eyes, 6× the steps", "eyes", ("model=resnet14-eyes-sei",), 6
     ),
-    Row("finetuned", "Outside the budget: fine-tuned from a model trained on renders", "pretrained"),
+    Row("finetuned", "Outside the budget: pre-trained on renders, 2× the steps", "pretrained", budget=2),
 )
 
 # The papers say that the first of each pair has the lower error.
@@ -150,11 +156,11 @@ class Experiment:
             raise GazelineError(f"{self.path}: holds results of other settings; choose another folder")
 
     def missing_jobs(self) -> list[Job]:
-        """Fold by fold, so that every model has tested the same people if time runs out."""
+        """The long ones first. Then fold by fold, so that the models have tested the same people if time runs out."""
+        order = [(row, fold) for fold in range(1, self.options.folds + 1) for row in reversed(self.rows)]
         return [
             Job(row.key, fold, self.options.folds, self.options.data, self._overrides(row), self.runs / row.key)
-            for fold in range(1, self.options.folds + 1)
-            for row in reversed(self.rows)
+            for row, fold in sorted(order, key=lambda pair: -pair[0].budget)
             if not ((results := self._results(row)) and results.is_finished(fold))
         ]
 
@@ -163,7 +169,11 @@ class Experiment:
         models = {row.key: summary for row in ROWS if (summary := self._summary(row))}
         if not models and self.path.exists():
             return "No fold has finished."
-        claims = [claim for words in (*CLAIMS, CONTROL) if (claim := judge(*words, models))]
+        control = judge(*CONTROL, models)
+        luck_deg = abs(control["difference"]["mean_deg"]) if control else 0.0
+        claims = [claim for words in CLAIMS if (claim := judge(*words, models, luck_deg))]
+        if control:
+            claims.append(control | {"verdict": "luck"})
         content = {"settings": self.settings, "models": models, "claims": claims, "failures": self.failures}
         write_json(self.path, {"format_version": 1} | content)
         text = markdown(content)
@@ -198,10 +208,11 @@ class Experiment:
         return {"training": history[-1], "people_deg": {one.subject: round(one.error_deg, 4) for one in people}}
 
 
-def judge(claim: str, first: str, second: str, models: dict[str, Any]) -> dict[str, Any] | None:
+def judge(claim: str, first: str, second: str, models: dict[str, Any], luck_deg: float = 0.0) -> dict[str, Any] | None:
     """The paired difference over the people whom both have tested.
 
-    One lucky training shifts a whole fold's people together, so a firm verdict also needs every fold to agree.
+    One lucky training shifts a whole fold's people together, so a firm verdict also needs every fold to agree, and a
+    difference larger than `luck_deg`, which a change of seed makes.
     """
     ours, theirs = (models.get(key, {}).get("folds", {}) for key in (first, second))
     by_fold = [
@@ -214,7 +225,8 @@ def judge(claim: str, first: str, second: str, models: dict[str, Any]) -> dict[s
     differences, folds_deg = np.concatenate(by_fold), [float(np.mean(fold)) for fold in by_fold]
     alone = interval_over_people(differences)
     among_all = interval_over_people(differences, confidence=1 - 0.05 / len(CLAIMS))
-    firm = among_all.excludes_zero and len(by_fold) > 1 and all(mean * alone.mean_deg > 0 for mean in folds_deg)
+    folds_agree = len(by_fold) > 1 and all(mean * alone.mean_deg > 0 for mean in folds_deg)
+    firm = among_all.excludes_zero and folds_agree and abs(alone.mean_deg) > luck_deg
     verdict = ("held" if alone.mean_deg < 0 else "reversed") + ("" if firm else ", weakly")
     verdict = verdict if alone.excludes_zero else "noise"
     return {"claim": claim, "difference": asdict(alone), "folds_deg": folds_deg, "verdict": verdict}
@@ -251,9 +263,13 @@ def run_jobs(experiment: Experiment, workers: int, deadline_s: float) -> None:
                 job, pool = running.pop(future)
                 name, outcome = f"{job.row}, fold {job.fold}", "done"
                 if error := future.exception():
-                    outcome = experiment.failures[name] = (
-                        f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-                    )
+                    outcome = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+                    if name not in experiment.failures:
+                        waiting.appendleft(replace(job, overrides=(*job.overrides, *CAUTIOUS)))
+                    experiment.failures[name] = outcome
+                elif name in experiment.failures:
+                    experiment.failures[name] += f" (then done with {' '.join(CAUTIOUS)})"
+                if error and not isinstance(error, GazelineError):
                     pool.shutdown(wait=False)
                 else:
                     idle.append(pool)

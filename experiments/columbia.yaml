@@ -9,7 +9,7 @@ schedule: cosine
 weight_decay: 0.05
 clip_norm: 1
 loss: angular
-architecture: {standardize: true}
 augment: {mirror: true, gamma: 0.5, contrast: 0.2, light: 0.4, shift: 0.06}
+speedup: cuda-graph
 cache: always
 workers: 0

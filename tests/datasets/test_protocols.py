@@ -39,6 +39,10 @@ def test_folds_do_not_depend_on_the_order_of_the_samples():
     assert k_folds(people, 4) == k_folds(people[::-1] * 2, 4)
 
 
+def test_k_fold_makes_five_folds_unless_the_people_are_fewer():
+    assert [len(split_data(table("csv", list(people)), "k-fold").folds) for people in ("abcdefg", "abc")] == [5, 3]
+
+
 def test_a_tenth_of_the_training_people_validate():
     fold = hold_out(map(str, range(40)), test=tuple(map(str, range(10))))
     assert (len(fold.train), len(fold.validation)) == (27, 3)

@@ -42,7 +42,9 @@ def test_a_firm_verdict_needs_the_people_and_every_fold_to_agree(script, shifts,
         people = [{f"p{n}": 20 + 5 * n + shift + spread * (-1) ** n for n in range(10)} for shift in shifts]
         return {"folds": {fold: {"people_deg": errors} for fold, errors in enumerate(people)}}
 
-    judged = script["judge"]("a beats b", "a", "b", {"a": model(shifts, 1), "b": model((0, 0, 0), 0)})
+    claim = ("a beats b", "a", "b", {"a": model(shifts, 1), "b": model((0, 0, 0), 0)})
+    assert script["judge"](*claim, luck_deg=10)["verdict"] not in ("held", "reversed")
+    judged = script["judge"](*claim)
     assert (judged["verdict"], judged["folds_deg"]) == (verdict, pytest.approx(shifts))
 
 

@@ -43,7 +43,7 @@ def crossval(
     from gazeline.training.recipe import load_recipe
 
     loaded, prepared = load_recipe(recipe, overrides or ()), PreparedData(data)
-    protocol = protocol or ("k-fold" if folds else usual_protocol(prepared))
+    protocol = protocol or ("k-fold" if folds is not None else usual_protocol(prepared))
     tests = [_split_test_option(option, list(PROTOCOLS)) for option in test_on or ()]
     targets = [output / f"on-{folder.resolve().name}" for _, folder in tests] or [output]
     if len(set(targets)) < len(targets):

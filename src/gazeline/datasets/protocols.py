@@ -78,7 +78,7 @@ class Protocol:
     """
 
     summary: str
-    split: Callable[[Columns, int], list[Fold]]
+    split: Callable[[Columns, int | None], list[Fold]]
     keep: Callable[[Columns], np.ndarray] = _labelled
     dataset: str | None = None
 
@@ -113,7 +113,7 @@ def split_data(data: PreparedData, protocol: str, fold_count: int | None = None)
         if not kept.any():
             raise GazelineError(f"no sample belongs to the protocol {protocol} ({chosen.summary})")
         counted = {name: values[kept] for name, values in data.columns.items()}
-        folds = chosen.split(counted, DEFAULT_FOLD_COUNT if fold_count is None else fold_count)
+        folds = chosen.split(counted, fold_count)
     except GazelineError as error:
         raise type(error)(f"{data.folder}: {error}") from error
     return Split(tuple(folds), data.columns["subject"], kept)
@@ -153,25 +153,32 @@ def _people(columns: Columns, *splits: str) -> People:
 
 
 def _in_splits(columns: Columns, splits: Sequence[str]) -> np.ndarray:
-    return np.isin(np.strings.lower(_text(columns, "split")), splits)
+    return np.isin(np.char.lower(_text(columns, "split")), splits)
 
 
-def _split_leave_one_out(columns: Columns, count: int) -> list[Fold]:
+def _split_k_fold(columns: Columns, count: int | None) -> list[Fold]:
+    people = _people(columns)
+    if len(people) < 2:
+        raise GazelineError("all samples are of one person, and folds need several")
+    return k_folds(people, min(DEFAULT_FOLD_COUNT, len(people)) if count is None else count)
+
+
+def _split_leave_one_out(columns: Columns, count: int | None) -> list[Fold]:
     return leave_one_out(_people(columns))
 
 
-def _split_as_marked(columns: Columns, count: int) -> list[Fold]:
+def _split_as_marked(columns: Columns, count: int | None) -> list[Fold]:
     train, test = _people(columns, *_TRAIN), _people(columns, *_TEST)
     fold = Fold(train, _people(columns, *_VALIDATION), test)
     return [fold if fold.validation else hold_out(train, test)]
 
 
-def _split_eyediap(columns: Columns, count: int) -> list[Fold]:
+def _split_eyediap(columns: Columns, count: int | None) -> list[Fold]:
     groups = [_numbered(columns, numbers) for numbers in _EYEDIAP_FOLDS]
     return [hold_out(sum(groups, ()), test) for test in groups]
 
 
-def _split_rt_gene(columns: Columns, count: int) -> list[Fold]:
+def _split_rt_gene(columns: Columns, count: int | None) -> list[Fold]:
     groups = [_numbered(columns, numbers) for numbers in _RT_GENE_FOLDS]
     everyone, validation = set(sum(groups, ())), _numbered(columns, _RT_GENE_VALIDATION)
     return [Fold(_in_order(everyone - set(test)), validation, test) for test in groups]
@@ -245,7 +252,7 @@ def _shuffled(people: Iterable[str], salt: str) -> list[str]:
 _gaze360 = partial(Protocol, split=_split_as_marked, dataset="gaze360")
 
 PROTOCOLS: dict[str, Protocol] = {
-    "k-fold": Protocol("folds of people", lambda columns, count: k_folds(_people(columns), count)),
+    "k-fold": Protocol("folds of people", _split_k_fold),
     "leave-one-out": Protocol("one person out in turn", _split_leave_one_out),
     "split": Protocol("the column split: train, val and test", _split_as_marked, _keep_marked),
     "mpiifacegaze": Protocol("one person out in turn", _split_leave_one_out, dataset="mpiifacegaze"),

@@ -155,10 +155,10 @@ def _face(predictions: Predictions, row: int, gaze_norm: np.ndarray, error_deg: 
     data = predictions.data
     face = cv2.resize(data.faces([row])[0], (_FACE_PX, _FACE_PX), interpolation=cv2.INTER_AREA)
     face = cv2.cvtColor(face, cv2.COLOR_GRAY2RGB) if data.grey else face
-    # From between the eyes, where the arrows hide the least of them.
+    # Between the eyes, where they hide the least, and side by side, so that equal arrows both show.
     start_px = data.eyes_px[row].mean(0) * _FACE_PX / data.normalization.size_px
-    for direction, colour in ((data.gaze_norm[row], _TRUE), (gaze_norm, _PREDICTED)):
-        draw_arrow(face, start_px, direction, 0.75 * _FACE_PX, colour)
+    for direction, colour, shift_px in ((data.gaze_norm[row], _TRUE, -5), (gaze_norm, _PREDICTED, 5)):
+        draw_arrow(face, start_px + shift_px, direction, 0.75 * _FACE_PX, colour)
     jpeg = base64.b64encode(cv2.imencode(".jpg", face[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()).decode()
     subject, source = escape(data.columns["subject"][row]), escape(data.columns["source"][row])
     return (

@@ -128,7 +128,7 @@ def _from_model(model: str | Path, data: PreparedData, device: str, include_seen
     seen = {person for person in people if person_digest(data.dataset, person) in digests}
     if seen:
         outcome = "scoring them flatters it" if include_seen else "they are not scored"
-        notes.append(f"{name} was trained or validated on {len(seen)} of the {len(people)} people; {outcome}.")
+        notes.append(f"{model} was trained or validated on {len(seen)} of the {len(people)} people; {outcome}.")
 
     def predict_in_parts(rows: np.ndarray) -> np.ndarray:
         parts = []
