@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from gazeline.faces import FaceDetector, Landmarker, Picture
-from gazeline.faces.eyes import EyeLocator, corners_of, with_corners
+from gazeline.faces.eyes import EyeLocator
 from gazeline.geometry.head_pose import EYE_CORNERS, EYE_GAP_MM
 
 
@@ -37,7 +37,7 @@ def measure(paths: list[Path]) -> np.ndarray:
             for _ in range(3):
                 face = landmarker(picture, square)
                 square = face.square
-            shapes.append(level(with_corners(face, eye_locator(picture, corners_of(face))).landmarks_px))
+            shapes.append(level(eye_locator.refine(picture, face).landmarks_px))
     return np.reshape(shapes, (len(paths), 2, -1, 3))
 
 

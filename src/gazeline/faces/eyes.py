@@ -60,6 +60,13 @@ class EyeLocator:
                 break
         return corners
 
+    def refine(self, picture: Picture, face: Face) -> Face:
+        """The face with its eye corners midway between the two networks' answers, which err differently."""
+        if not eyes_are_clear(face):
+            return face
+        corners = corners_of(face)
+        return with_corners(face, (corners + self(picture, corners)) / 2)
+
     def slip(self, picture: Picture, corners: np.ndarray) -> float:
         """How much of a nudge to the crops the answer follows: about 0.3 on eyes, and 1 where there are none."""
         nudge = _NUDGE * (1 + 1j) * _gap(corners)

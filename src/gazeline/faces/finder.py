@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeline.faces.detector import Detection, FaceDetector, Kind
-from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, shift_between, with_corners
+from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, shift_between
 from gazeline.faces.landmarker import Face, Landmarker
 from gazeline.faces.picture import Picture, Square
 
@@ -146,7 +146,7 @@ class FaceFinder:
         evidence -= 45 * shift_between(first, second).mean() + 5 * shift_between(corners_of(face), second).mean()
         # The last test is the dearest, and its result lies between about 0.2 and 0.8 for anything that got here.
         proven = evidence > 8 or (evidence > 2 and evidence > 10 * self.eye_locator.slip(picture, second))
-        return with_corners(face, second) if proven else None
+        return face if proven else None
 
     def _detect(self, picture: Picture, search: Search) -> list[Detection]:
         return self._detectors[search.kind](picture, search.square, _CANDIDATE_SCORE, search.mirrored)
@@ -165,7 +165,7 @@ class FaceFinder:
         if face.logit > _HOLD_LOGIT or eyes_are_clear(face):
             plain, mirrored = (self.landmarker(picture, face.square, flip).landmarks_px for flip in (False, True))
             face = replace(face, landmarks_px=(plain + mirrored) / 2)
-        return with_corners(face, self.eye_locator(picture, corners_of(face))) if eyes_are_clear(face) else face
+        return self.eye_locator.refine(picture, face)
 
 
 def _surest(faces: list[Face]) -> list[Face]:

@@ -1,6 +1,5 @@
 """Follows faces through a video, running each network only when it has something new to tell."""
 
-import cmath
 import math
 from collections import deque
 from itertools import combinations, count
@@ -9,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeline.faces.appearance import Appearance
-from gazeline.faces.eyes import corners_of, eyes_are_clear, with_corners
 from gazeline.faces.finder import FaceFinder, Search, close_up, plan_searches
 from gazeline.faces.follower import Follower, Motion
 from gazeline.faces.landmarker import Face
@@ -19,14 +17,11 @@ _SEARCH_ROUND_S = 0.44  # every part of the frame is searched this often
 _CUT_LEVELS = 20  # the mean change of brightness between frames that suggests a new scene
 
 # Landmarks are renewed when the face looks this unlike the last time, or after this long.
-_RENEW_UNLIKENESS = 0.25
+_RENEW_UNLIKENESS = 0.2
 _RENEW_S = 0.5
 _ROUGH_UNLIKENESS = 0.4  # for a face that only a detector vouches for: its landmarks cost double and are rough anyway
 _UNPROVEN_S = 2.0  # how long a face is followed by its pixels alone
-# The mesh misplaces a person's eye corners by much the same amount all the time, unless the face is partly covered.
-_EYES_RENEW_S = 2.0
-_COVERED_EYES_RENEW_S = 0.45
-_COVERED_LOGIT = 10.0
+_COVERED_LOGIT = 7.0  # below this the mesh misplaces the eyes by enough to be worth the iris network
 
 _MEMORY_S = 8.0  # how long a lost face keeps its id
 _WATCH_S = 1.0  # how long the place where it vanished is watched closely
@@ -54,9 +49,7 @@ class _Track:
         self.face_id = face_id
         self.looks: deque[Appearance] = deque(maxlen=_LOOKS_KEPT)
         self.speed: complex = 0  # pixels a frame
-        # What the iris network adds to the mesh's eye corners, in units of the face's square.
-        self.corner_offsets: np.ndarray | None = None
-        self.eyes_s = self.look_s = self.seen_s = self.watched_s = -math.inf
+        self.look_s = self.seen_s = self.watched_s = -math.inf
         self.doubted_s = math.inf
 
     def renew(self, picture: Picture, face: Face, look: Appearance, now_s: float) -> None:
@@ -158,22 +151,15 @@ class FaceTracker:
         if distance > _SAME and (distance > _SAME_IF_GRADUAL or self._changed_at_once(picture, face, look)):
             strangers.append(face)
             return False
-        track.renew(picture, self._with_exact_eyes(track, picture, face), look, self._now_s)
+        track.renew(picture, self._with_exact_eyes(picture, face), look, self._now_s)
         return True
 
     def _changed_at_once(self, picture: Picture, face: Face, look: Appearance) -> bool:
         """Whether the last frame showed something else there, as at a cut from one person to another."""
         return Appearance.of(self._previous or picture, face).distance(look) > _SAME
 
-    def _with_exact_eyes(self, track: _Track, picture: Picture, face: Face) -> Face:
-        if not eyes_are_clear(face):
-            return face
-        corners, axis = corners_of(face), cmath.rect(face.square.side_px, face.square.angle_rad)
-        renew_s = _EYES_RENEW_S if face.logit > _COVERED_LOGIT else _COVERED_EYES_RENEW_S
-        if track.corner_offsets is None or self._now_s - track.eyes_s > renew_s:
-            track.corner_offsets = (self._finder.eye_locator(picture, corners, passes=1) - corners) / axis
-            track.eyes_s = self._now_s
-        return with_corners(face, corners + track.corner_offsets * axis)
+    def _with_exact_eyes(self, picture: Picture, face: Face) -> Face:
+        return face if face.logit > _COVERED_LOGIT else self._finder.eye_locator.refine(picture, face)
 
     def _drop_doubles(self) -> None:
         """Of two tracks on one face, keep the one whose past is more like it."""
@@ -184,7 +170,7 @@ class FaceTracker:
     def _lose(self, track: _Track) -> None:
         self._tracks.remove(track)
         self._lost.append(track)
-        track.speed, track.corner_offsets = 0, None
+        track.speed = 0
 
     def _admit(self, face: Face, picture: Picture, doubt_below: float) -> None:
         """Give the face a lost id or a new one; or none yet, if it is in a lost face's place and not too unlike it."""
@@ -201,6 +187,6 @@ class FaceTracker:
                     if now_s - lost.doubted_s < _DOUBT_S:
                         return
             track = _Track(next(self._ids))
-        track.renew(picture, self._with_exact_eyes(track, picture, face), look, now_s)
+        track.renew(picture, self._with_exact_eyes(picture, face), look, now_s)
         self._tracks.append(track)
         self._tracks.sort(key=lambda track: track.face_id)
