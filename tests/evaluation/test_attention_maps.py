@@ -4,7 +4,7 @@ import torch
 from drawn_faces import EYES_PX, draw_face
 
 from gazeline.errors import UsageError
-from gazeline.evaluation.attention import explain_face, highlight
+from gazeline.evaluation.attention import explain_face
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.network import GazeNetwork, create_model
 from gazeline.models.spec import AresGaze, Backbone, ModelSpec
@@ -20,12 +20,14 @@ def test_a_map_shows_where_the_layer_looks():
     attention.register_forward_pre_hook(lambda _, maps: (torch.ones_like(maps[0]), 0 * maps[1], maps[2]))
     for table, offset in ((attention.rows, 2), (attention.columns, -3)):
         table.data.zero_()[len(table) // 2 + offset] = 20
-    (found,) = explain_face(network, FACE, EYES_PX, query_xy=(0.5, 0.1)).maps
+    (found,) = explain_face(network, FACE, EYES_PX, query_xy=(28 / 60, 4 / 60)).maps
     assert found.heads.shape == (2, 15, 15)
     assert found.heads[:, 1 + 2, 7 - 3] == pytest.approx(1)
 
-    mask = highlight(found.heads[0], (150, 150))
-    assert np.unravel_index(mask.argmax(), mask.shape) == pytest.approx((35, 45), abs=1)
+    mask = found.highlight((120, 120), head=1)
+    assert np.unravel_index(mask.argmax(), mask.shape) == pytest.approx(
+        (2 * 4 * 3, 2 * 4 * 4), abs=1
+    )  # zoom, stride, cell
     assert (mask.max(), mask[100:].max()) == (1, 0)
 
 

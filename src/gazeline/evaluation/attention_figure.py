@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
-from gazeline.evaluation.attention import Explanation, as_rgb, highlight
+from gazeline.evaluation.attention import Explanation, as_rgb
 from gazeline.files import atomic_path
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.head_pose import fit_head_pose
@@ -21,7 +21,7 @@ from gazeline.media.drawing import draw_arrow
 _PANEL_PX = 320
 _COLUMNS = 4
 _PREDICTED, _TRUE = (230, 40, 40), (50, 110, 255)
-_DIMMED = 0.2
+_DIMMED = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +76,7 @@ def write_figure(path: Path, subject: Subject, explanation: Explanation, head: i
         for panel in panels:
             panel.set_axis_off()
         image = _enlarged(found.image)
-        shares = found.heads.mean(0) if head is None else found.heads[head - 1]
-        mask = highlight(shares, (image.shape[1], image.shape[0]))
+        mask = found.highlight((image.shape[1], image.shape[0]), head)
         legend = "gaze" if subject.gaze_norm is None else "predicted red, true blue"
         _show(panels[0], _with_arrows(subject, explanation.gaze_norm), legend)
         _show(panels[1], image, "input")

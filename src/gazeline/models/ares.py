@@ -22,6 +22,9 @@ class AresBody(nn.Module):
                 self.branches[branch] = backbone = ResNet(getattr(config, name), (channels, height // passes, width))
             self.width += passes * backbone.width
 
+    def backbones(self) -> dict[str, ResNet]:
+        return {name: branch for name, branch in self.branches.items() if isinstance(branch, ResNet)}
+
     def forward(self, crops: dict[str, Tensor]) -> Tensor:
         features = [self.branches["face"](crops["face"])] if "face" in crops else []
         if "eyes" in crops:

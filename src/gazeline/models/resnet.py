@@ -75,25 +75,27 @@ class ResNet(nn.Module):
         self.pool = nn.MaxPool2d(3, 2, 1) if config.stem_pool else nn.Identity()
         # An even kernel has one pixel less padding than it would need to keep the size.
         height, width = (size - (1 - config.stem_kernel % 2) for size in shape_chw[1:])
-        size_hw = shrunk((height, width), config.stem_stride * (2 if config.stem_pool else 1))
+        total_stride = config.stem_stride * (2 if config.stem_pool else 1)
+        size_hw = shrunk((height, width), total_stride)
 
         block = Bottleneck if config.bottleneck else BasicBlock
-        self.stage_names = [f"layer{stage + 1}" for stage in range(len(config.widths))]
+        self.stage_strides: dict[str, int] = {}  # image pixels between the cells of each stage's map
         for stage, (width, count) in enumerate(zip(config.widths, config.blocks, strict=True)):
             stride = 2 if stage else config.first_stride
-            size_hw = shrunk(size_hw, stride)
+            size_hw, total_stride = shrunk(size_hw, stride), total_stride * stride
             make_conv: MakeConv = _conv
             if stage + 1 in config.attention_stages:
                 make_conv = partial(AugmentedConv, config=config, output_hw=size_hw)
             blocks = [block(channels, width, stride, make_conv)]
             channels = block.expansion * width
             blocks += [block(channels, width, 1, make_conv) for _ in range(count - 1)]
-            self.add_module(self.stage_names[stage], nn.Sequential(*blocks))
+            self.stage_strides[name := f"layer{stage + 1}"] = total_stride
+            self.add_module(name, nn.Sequential(*blocks))
         self.width = channels * (size_hw[0] * size_hw[1] if config.flatten else 1)
 
     def feature_map(self, images: Tensor) -> Tensor:
         features = self.pool(self.bn1(self.conv1(images)).relu_())
-        for name in self.stage_names:
+        for name in self.stage_strides:
             features = self.get_submodule(name)(features)
         return features
 
