@@ -1,4 +1,7 @@
-"""The colour of one point in or around an eye: lids slide over the photo, and the eyeball is ray-traced."""
+"""The colour of one point in or around an eye: lids slide over the photo, and the eyeball is ray-traced.
+
+Numba compiles this into raster.py's cache, which only a change to that file renews: touch it after editing here.
+"""
 
 import math
 
@@ -164,7 +167,11 @@ def _overhang(eyes: Eyes, side: int, x: float, below_lid: float) -> float:
         eyes.folds[corner, 3],
     )
     along = _ramp(beyond, -9.0, -3.0) * _ramp(beyond, length, 0.4 * length - 1)
-    return 1 - darkness * along * min(1.4 * _peak(below_lid - slope * max(beyond, 0.0), 0.4 * depth, depth), 1.0)
+    fold = darkness * along * min(1.4 * _peak(below_lid - slope * max(beyond, 0.0), 0.4 * depth, depth), 1.0)
+    hollow = (
+        eyes.folds[corner, 4] * min(1.6 * _peak(beyond, -3.0, 5.5), 1.0) * _peak(below_lid + 0.4 * beyond, 1.8, 4.0)
+    )
+    return (1 - fold) * (1 - hollow)
 
 
 @kernel
@@ -214,7 +221,8 @@ def _trace_eyeball(
 
     # The cornea mirrors the room, which is most of what one sees of a dark iris.
     mirrored = _along(ray, normal, 2 * facing)
-    glint = iris_share * max(eyes.room[0] + eyes.room[1] * mirrored[0] + eyes.room[2] * mirrored[1], 0.0)
+    horizon = 2 * _ramp(mirrored[1] - eyes.room[3], -0.2, 0.2) - 1
+    glint = iris_share * max(eyes.room[0] + eyes.room[1] * mirrored[0] + eyes.room[2] * horizon, 0.0)
     for lamp in range(len(eyes.glints)):
         apart = (2 - 2 * _dot(mirrored, _row(eyes.glints, lamp))) / eyes.glints[lamp, 3] ** 2
         glint += eyes.glints[lamp, 4] * _ramp(apart, 1.6, 0.5)

@@ -44,11 +44,11 @@ class Eyes(NamedTuple):
     lid_shadow: float
     lid_shadow_mm: float
     corner_shadow: float
-    folds: np.ndarray  # at the outer and inner corner: darkness, length, slope and depth of the shadow
+    folds: np.ndarray  # outer and inner corner: the fold's darkness, length, slope and depth; the hollow's darkness
     caruncle: np.ndarray  # how much of the inner corner is repainted, and how bright
     lower_shadow: float
     margin_mm: float
-    room: np.ndarray  # the cornea's sheen, and its slope sideways and down
+    room: np.ndarray  # the cornea's sheen, its slope sideways, its step at the horizon, and where that lies
     glints: np.ndarray  # rows of direction (3), angular radius, brightness
 
 
@@ -66,15 +66,18 @@ def pose_eyes(
     lids_y_mm = _move_lids(head, shape, scene, float(angles_from_vector(gaze_sheet).pitch_rad), iris_x_mm, rng)
 
     iris_rgb = head.iris_rgb * np.exp(scene.variety * rng.normal(-0.22, 0.27))
-    if rng.random() < 0.3 * scene.variety:
-        iris_rgb = np.outer(rng.uniform(0.75, 1.15, len(iris_rgb)), _IRIS_RGB[int(len(_IRIS_RGB) * rng.random() ** 2)])
+    if rng.random() < 0.5 * scene.variety:
+        iris_rgb = np.outer(rng.uniform(0.75, 1.15, len(iris_rgb)), _IRIS_RGB[int(len(_IRIS_RGB) * rng.random() ** 3)])
     glints = np.c_[
-        unit(to_lens + rng.normal((0, -0.35, 0), (0.7, 0.45, 0.2), (_MAX_GLINTS, 3))),
+        unit(to_lens + rng.normal((0, -0.6, 0), (0.7, 0.65, 0.2), (_MAX_GLINTS, 3))),
         np.exp(rng.uniform(np.log(0.07), np.log(0.7), _MAX_GLINTS)),
         rng.uniform(0.1, 1, _MAX_GLINTS) * (rng.random(_MAX_GLINTS) < 0.35),
     ]
     glints[:, 4] *= np.minimum(255, 30 / glints[:, 3] ** 1.3)
-    folds = rng.uniform([(-0.2, 1, -0.1, 1.2), (-0.2, 0.5, 0, 1.2)], [(0.7, 7, 0.8, 2.6), (0.75, 4, 1.1, 2.8)])
+    folds = rng.uniform(
+        [(-0.2, 1, -0.1, 1.2, -0.3), (-0.3, 0.5, 0, 1.2, 0)], [(0.65, 7, 0.6, 2.6, 0.3), (0.45, 3, 1.1, 2.8, 0.55)]
+    )
+    folds[:, 4] *= scene.variety
     folds[:, 0] = scene.variety * np.clip(folds[:, 0] + 0.15 * shape.hood, 0, 0.8)
     return Eyes(
         own=bool(scene.own_eyes),
@@ -88,12 +91,12 @@ def pose_eyes(
             head.iris_mm[:, 2].mean() * shape.eye_scale * (1 + scene.variety * rng.normal(-0.025, 0.035))
         ),
         iris_oval=1 + scene.variety * rng.uniform(0, 0.2),
-        limbus_blur_mm=rng.uniform(0.3, 0.9),
+        limbus_blur_mm=rng.uniform(0.25, 0.8),
         pupil_share=rng.uniform(0.22, 0.58),
         pupil_contrast=min(rng.uniform(-0.3, 1) + float(iris_rgb.mean()) / 90, 1.0),
         iris_rgb=iris_rgb,
         iris_streaks=1 + rng.normal(0, rng.uniform(0.03, 0.16), 40),
-        sclera_rgb=head.sclera_rgb * np.exp(scene.variety * rng.normal(-0.1, 0.16)),
+        sclera_rgb=head.sclera_rgb * np.exp(scene.variety * rng.normal(-0.04, 0.16)),
         lid_rgb=head.lid_rgb * rng.uniform(0.9, 1.12),
         lid_slack_mm=rng.uniform(1.5, 4.5),
         unfolding=rng.uniform(0.15, 0.8),
@@ -101,15 +104,15 @@ def pose_eyes(
         lid_shadow_mm=rng.uniform(0.6, 3.2),
         crease_fade=scene.variety * np.clip(rng.uniform(-0.6, 0.6) + 0.8 * shape.hood, 0, 0.9),
         lower_fade=scene.variety * max(rng.uniform(-0.6, 0.8), 0),
-        relief=scene.variety * rng.normal((0.12, 0.1, -0.08, -0.08), (0.14, 0.12, 0.12, 0.14)),
+        relief=scene.variety * rng.normal((0.0, 0.0, -0.1, -0.05), (0.18, 0.14, 0.12, 0.14)),
         roll_mm=rng.uniform(3, 7),
         crease_mm=rng.uniform(2, 6),
         corner_shadow=rng.uniform(0.0, 0.55),
         folds=folds,
-        caruncle=scene.variety * np.clip(rng.uniform((-0.3, 0.45), (1.6, 1.0)), 0, 1),
+        caruncle=scene.variety * np.clip(rng.uniform((-0.2, 0.45), (2.0, 0.95)), 0, 1),
         lower_shadow=rng.uniform(0.1, 0.5),
         margin_mm=rng.uniform(0.5, 1.8),
-        room=rng.uniform(0, 1) ** 1.5 * 36 * rng.normal((1, 0, 0.2), (0, 0.4, 0.5)),
+        room=np.append(rng.uniform(0, 1) ** 1.5 * 24 * rng.normal((1, 0, 0.4), (0, 0.4, 0.5)), rng.normal(0.1, 0.3)),
         glints=glints,
     )
 
@@ -131,7 +134,7 @@ def _move_lids(
 ) -> np.ndarray:
     """The upper lid keeps pace with the iris, most closely on the way down; the lower goes about 0.6 as far."""
     drop_mm = -LIMBUS_DEPTH_MM * np.sin(pitch_rad)
-    down_gain, up_gain, lower_gain = rng.uniform((0.9, 0.7, 0.4), (1.4, 1.15, 0.8)) - shape.opening_gain
+    down_gain, up_gain, lower_gain = rng.uniform((1.0, 0.7, 0.4), (1.55, 1.15, 0.8)) - shape.opening_gain
     # People posing for a portrait hold their eyes wider than they do at rest.
     droop_mm, squint_mm = scene.variety * rng.normal((0.45, 0.1), (0.75, 0.5))
     upper_arch, lower_arch = _ARCH ** rng.uniform(0.6, 1.0), _ARCH ** rng.uniform(0.7, 1.1)

@@ -21,9 +21,12 @@ def light_face(
     # Light adds up linearly, but pixel values are close to its square root.
     gain = 0.94 * np.sqrt(light * face.sum() / (light * face).sum())
 
-    socket, bag, fold = rng.normal((0.12, 0.03, 0.02), (0.16, 0.1, 0.12))
+    socket, bag, fold = rng.normal((0.14, 0.1, -0.03), (0.17, 0.13, 0.14))
+    socket_y_mm = rng.uniform(-3, 6)
     for (x_mm, y_mm), side in zip(head.eyes_mm, OUTWARD, strict=True):
-        shadows = socket * bump(x_mm - 4 * side, y_mm - 2, 15, 10) + bag * bump(x_mm, y_mm + 11, 11, 3)
+        shadows = socket * bump(x_mm - 5 * side, y_mm + socket_y_mm, 14, 9) + bag * bump(
+            x_mm - 4 * side, y_mm + 9, 10, 3.5
+        )
         gain *= np.exp(-shadows - fold * bump(x_mm, y_mm - 9, 13, 3))
     for x_mm, y_mm, width_mm, height_mm in rng.uniform((-60, -40, 5, 5), (60, 50, 40, 40), (3, 4)):
         gain *= 1 + rng.uniform(-0.22, 0.22) * bump(x_mm, y_mm, width_mm, height_mm)

@@ -3,15 +3,18 @@
 import math
 
 import numpy as np
+from numba import njit
 
 from gazeline.synthesis.eye_shader import fetch, kernel, shade_eye
 from gazeline.synthesis.eyes import Eyes
+from gazeline.synthesis.head import GRID_X_MM, PX_PER_MM, Head
 
 FAR_MM = 1e9
+_GRID_COLUMNS = len(GRID_X_MM)
 
 
 @kernel
-def rasterize(screen: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
+def _rasterize(screen: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
     """The nearest triangle at each pixel, or -1, from (rows, columns, 3) grid vertices: x and y in pixels, and depth.
 
     Triangle `2 * cell + half` has its right angle at the cell's first vertex, or at the opposite one.
@@ -42,34 +45,45 @@ def rasterize(screen: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
     return triangles
 
 
-@kernel
 def shade(
     image: np.ndarray,
     depth_mm: np.ndarray,
-    triangles: np.ndarray,
     screen: np.ndarray,
+    values: np.ndarray,
+    head: Head,
+    px_per_mm: float,
+    eyes: Eyes,
+    lens_mm: np.ndarray,
+    skin_gain: np.ndarray,
+) -> None:
+    """Paint the face over `image`. At each vertex, `values` holds sheet x and y, gain, sheen, and the 3D position."""
+    level = int(np.clip(np.log2(PX_PER_MM / px_per_mm) + 0.3, 0, len(head.mipmaps) - 1))
+    eye_boxes = np.column_stack([eyes.corners_x_mm, eyes.lids_y_mm.min((1, 2)), eyes.lids_y_mm.max((1, 2))])
+    mesh = _rasterize(screen, depth_mm), screen.reshape(-1, 3), values.reshape(-1, 7)
+    textures = head.texture_rgba, head.mipmaps[level], PX_PER_MM / 2**level
+    _shade(image, depth_mm, *mesh, *textures, eyes, eye_boxes, lens_mm, skin_gain, level + 1, np.empty((7, 3)))
+
+
+# It allocates nothing, and counting references to the eyes' arrays would take most of its time.
+@njit(cache=True, fastmath=True, error_model="numpy", _nrt=False)
+def _shade(
+    image: np.ndarray,
+    depth_mm: np.ndarray,
+    triangles: np.ndarray,
+    flat: np.ndarray,
     values: np.ndarray,
     texture: np.ndarray,
     mipmap: np.ndarray,
     mipmap_px_per_mm: float,
     eyes: Eyes,
+    eye_boxes: np.ndarray,
     lens_mm: np.ndarray,
     skin_gain: np.ndarray,
     eye_samples: int,
+    planes: np.ndarray,
 ) -> None:
-    """Paint the face over `image`. `screen` and `values` have a row per vertex.
-
-    `values` holds sheet x and y, gain, sheen, and the 3D position. Around the eyes, each pixel averages
-    `eye_samples` squared rays.
-    """
-    columns = screen.shape[1]
-    flat = screen.reshape(-1, 3)
-    planes = np.empty((7, 3))
-    eye_boxes = np.empty((2, 4))
-    for side in range(2):
-        lids, rest = eyes.lids_y_mm[side], eyes.rest_lids_y_mm[side]
-        eye_boxes[side, :2] = eyes.corners_x_mm[side, 0] - 7, eyes.corners_x_mm[side, 1] + 7
-        eye_boxes[side, 2:] = min(lids.min(), rest.min()) - 9, max(lids.max(), rest.max()) + 8
+    """In the eyes, each pixel averages `eye_samples` squared rays."""
+    columns = _GRID_COLUMNS
     current = -1
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
@@ -91,12 +105,15 @@ def shade(
             u = planes[0, 0] + planes[0, 1] * x + planes[0, 2] * y
             v = planes[1, 0] + planes[1, 1] * x + planes[1, 2] * y
             side = int(u > 0)
-            if eye_boxes[side, 0] < u < eye_boxes[side, 1] and eye_boxes[side, 2] < v < eye_boxes[side, 3]:
+            beside = max(eye_boxes[side, 0] - u, u - eye_boxes[side, 1])
+            beyond = max(eye_boxes[side, 2] - v, v - eye_boxes[side, 3])
+            if beside < 7 and beyond < 10:
+                across = eye_samples if max(beside, beyond) < 1.5 else (eye_samples + 1) // 2
                 red, green, blue, skin, alpha = 0.0, 0.0, 0.0, 0.0, 1.0
-                share = 1 / eye_samples**2
-                for sample in range(eye_samples**2):
-                    sx = x + (sample % eye_samples + 0.5) / eye_samples - 0.5
-                    sy = y + (sample // eye_samples + 0.5) / eye_samples - 0.5
+                share = 1 / across**2
+                for sample in range(across**2):
+                    sx = x + (sample % across + 0.5) / across - 0.5
+                    sy = y + (sample // across + 0.5) / across - 0.5
                     px = planes[4, 0] + planes[4, 1] * sx + planes[4, 2] * sy
                     py = planes[5, 0] + planes[5, 1] * sx + planes[5, 2] * sy
                     pz = planes[6, 0] + planes[6, 1] * sx + planes[6, 2] * sy

@@ -12,9 +12,9 @@ from gazeline.synthesis.canvas import Canvas
 from gazeline.synthesis.eyes import pose_eyes
 from gazeline.synthesis.glasses import draw_glasses
 from gazeline.synthesis.hair import draw_fringe, draw_lashes
-from gazeline.synthesis.head import GRID_MM, PX_PER_MM, Head
+from gazeline.synthesis.head import GRID_MM, Head
 from gazeline.synthesis.lighting import light_face
-from gazeline.synthesis.raster import FAR_MM, rasterize, shade
+from gazeline.synthesis.raster import FAR_MM, shade
 from gazeline.synthesis.scene import Scene
 from gazeline.synthesis.shape import on_grid, shape_face
 
@@ -52,11 +52,8 @@ def render_projected(head: Head, scene: Scene, pixels_from_cam: np.ndarray, size
     px_per_mm = float(np.sqrt(abs(np.linalg.det(projection))) / (projection[2] @ origin_mm))
     image, depth_mm = surroundings.background(size_wh, extra_rng), np.full(size_wh[::-1], FAR_MM, np.float32)
     canvas = Canvas(image, depth_mm, projection @ np.c_[cam_from_sheet, origin_mm], px_per_mm)
-    screen = canvas.project(shape.vertices_mm)
-    values = np.concatenate([GRID_MM, light, shape.vertices_mm], -1).reshape(-1, 7)
-    level = int(np.clip(np.log2(PX_PER_MM / px_per_mm) + 0.3, 0, len(head.mipmaps) - 1))
-    textures = head.texture_rgba, head.mipmaps[level], PX_PER_MM / 2**level
-    shade(image, depth_mm, rasterize(screen, depth_mm), screen, values, *textures, eyes, lens_mm, skin_gain, level + 1)
+    values = np.concatenate([GRID_MM, light, shape.vertices_mm], -1)
+    shade(image, depth_mm, canvas.project(shape.vertices_mm), values, head, px_per_mm, eyes, lens_mm, skin_gain)
 
     if not scene.own_eyes:
         draw_lashes(canvas, head, eyes, shape.vertices_mm, eye_rng)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from gazeline.synthesis.head import GRID_MM, GRID_X_MM, GRID_Y_MM, Head
 
@@ -21,6 +22,7 @@ class Shape(NamedTuple):
     opening_gain: float  # the share of the iris's vertical travel that the mesh has already made
 
 
+@njit(cache=True, fastmath=True)
 def bump(x_mm: float, y_mm: float, width_mm: float, height_mm: float) -> np.ndarray:
     """A Gaussian over the grid."""
     return np.outer(
@@ -28,14 +30,20 @@ def bump(x_mm: float, y_mm: float, width_mm: float, height_mm: float) -> np.ndar
     )
 
 
+@njit(cache=True, fastmath=True)
 def on_grid(values: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
     """Interpolate (rows, columns, 3) values at (N, 2) points of the sheet."""
-    column = np.interp(points_mm[:, 0], GRID_X_MM, np.arange(len(GRID_X_MM)) * (1 - 1e-9))
-    row = np.interp(points_mm[:, 1], GRID_Y_MM, np.arange(len(GRID_Y_MM)) * (1 - 1e-9))
-    i, j = row.astype(int), column.astype(int)
-    down, right = (row - i)[:, None], (column - j)[:, None]
-    top, bottom = (values[k, j] * (1 - right) + values[k, j + 1] * right for k in (i, i + 1))
-    return top * (1 - down) + bottom * down
+    result = np.empty((len(points_mm), 3))
+    for point in range(len(points_mm)):
+        x, y = points_mm[point, 0], points_mm[point, 1]
+        i, j = np.searchsorted(GRID_Y_MM[1:-1], y), np.searchsorted(GRID_X_MM[1:-1], x)
+        down = (y - GRID_Y_MM[i]) / (GRID_Y_MM[i + 1] - GRID_Y_MM[i])
+        right = (x - GRID_X_MM[j]) / (GRID_X_MM[j + 1] - GRID_X_MM[j])
+        for k in range(3):
+            top = values[i, j, k] * (1 - right) + values[i, j + 1, k] * right
+            bottom = values[i + 1, j, k] * (1 - right) + values[i + 1, j + 1, k] * right
+            result[point, k] = top * (1 - down) + bottom * down
+    return result
 
 
 def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_rad: float) -> Shape:
@@ -47,7 +55,7 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_r
     brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), vary(0.5), vary(0.5)
     # An epicanthic fold hides the inner corner and ends lower. Such eyes lie shallower, beside a lower bridge.
     hood = variety * rng.uniform(0.3, 1) * (rng.random() < 0.35)
-    inner_y, brow_y, brow_z = inner_y + 2.2 * hood, brow_y - 2 * hood, brow_z + 3 * hood
+    inner_y, brow_y, brow_z = inner_y + 0.3 * variety + 2.2 * hood, brow_y - 2 * hood, brow_z + 3 * hood
     fold_y, bag_y = vary(0.9), vary(0.8)
     for (eye_x, eye_y), side in zip(head.eyes_mm, OUTWARD, strict=True):
         dx, dy = GRID_MM[..., 0] - eye_x, GRID_MM[..., 1] - eye_y
