@@ -3,7 +3,7 @@
 python benchmarks/tracking.py PORTRAIT... [--frames 90] [--model FILE]
 
 Each person turns, nods and sways for some seconds at 30 frames a second, and looks somewhere new every 0.4 s.
-`tracked` is the default for video. `every_frame` has no memory: it detects and runs every face network on each frame.
+`tracked` is the default for video. `every_frame` has no memory: it detects each face and places its landmarks afresh.
 `photo` also averages with the mirror image. Prints the mean errors over the frames where all three have a gaze.
 """
 

@@ -37,7 +37,7 @@ def test_an_error_in_the_network_is_raised():
         list(overlapped(frames(50, []), indices, lambda job: 1 / 0))
 
 
-@pytest.mark.parametrize(("shape", "most"), [((720, 1280), 40), ((2160, 3840), 6)])
+@pytest.mark.parametrize(("shape", "most"), [((720, 1280), 20), ((2160, 3840), 6)])
 def test_stopping_early_closes_the_source_after_little_reading(shape, most):
     log, threads = [], threading.active_count()
     chunks = overlapped(frames(10_000, log, shape), indices, sum)

@@ -12,9 +12,9 @@ from typing import TypeVar
 
 from gazeline.media.frame import Frame
 
-# Eight frames of 720p, or one of 4K.
-_CHUNK_PIXELS = 8_000_000
-_CHUNK_FRAMES = 8
+# Four frames of 1080p, or one of 4K.
+_CHUNK_PIXELS = 8_400_000
+_CHUNK_FRAMES = 4
 _CHUNKS_AHEAD = 2
 
 Job = TypeVar("Job")

@@ -50,7 +50,7 @@ def plan_searches(width_px: int, height_px: int, tile_px: int = _VIDEO_TILE_PX) 
         searches += [Search("far", Square(x, y, side)) for y in rows for x in columns]
         if side <= tile_px or whole.side_px < _UNTILED_PX:
             break
-        side /= 2 - _TILE_OVERLAP - 0.01
+        side /= 1.99 - _TILE_OVERLAP  # so that two overlapping tiles just span it
     return tuple(searches)
 
 
@@ -102,10 +102,11 @@ class FaceFinder:
 
     def relocate(self, picture: Picture, square: Square, before: Face) -> Face | None:
         """A known face, expected in the square. Less proof is asked than of a newcomer."""
-        if before.logit > -_HOLD_LOGIT and (face := self.landmarker(picture, square)).logit > _HOLD_LOGIT:
+        # Mirrored, as at the face's confirmation: the mesh is a little lopsided, and a change of side would show.
+        if before.logit > -_HOLD_LOGIT and (face := self.landmarker(picture, square, True)).logit > _HOLD_LOGIT:
             # The mesh is exact only near the middle of its crop.
             off_centre = math.dist(face.square[:2], square[:2]) > 0.15 * square.side_px
-            return self.landmarker(picture, face.square) if off_centre else face
+            return self.landmarker(picture, face.square, True) if off_centre else face
         if closer := self._close_up(picture, square, "near"):
             face = self._landmarks(picture, closer)
             if closer.score > (0.6 if face.is_profile else 0.75) or _evidence(face.logit, closer.score) > 0:
@@ -139,7 +140,7 @@ class FaceFinder:
         """
         beyond_edge = 1 - face.square.share_inside(picture.width_px, picture.height_px)
         evidence = _COVERED_BIAS + 0.4 * face.logit + 10 * face.detector_score - 14 * beyond_edge
-        if evidence < 4:
+        if evidence < 4 or not ((face.eyes_px > 0) & (face.eyes_px < (picture.width_px, picture.height_px))).all():
             return None
         first = self.eye_locator(picture, corners_of(face), passes=1)
         second = self.eye_locator(picture, first, passes=1)
