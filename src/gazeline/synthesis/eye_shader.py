@@ -110,6 +110,7 @@ def shade_eye(
         unfolded = eyes.lower_fade * middle * _ramp(y - lower, 6.0, 3.0)
         # The mesh is too coarse to shade the lid's own bulges.
         relief = eyes.relief[0] * _peak(y - lower, 0.5, 1.0) + eyes.relief[1] * _peak(y - lower, 2.0, 2.0)
+        relief -= eyes.narrow_shadow * 0.12 * min(max(lowered, -1.0), 3.0) * _peak(y - lower, 0.5, 3.5)
         relief += eyes.relief[2] * _peak(y - lower, eyes.roll_mm, 2.0)
     else:
         source_y = rest_upper + (y - upper) / (lower - upper) * (rest_lower - rest_upper)
@@ -139,7 +140,9 @@ def shade_eye(
     # The flash made the inner corner glitter; in other light it is dull.
     caruncle = eyes.caruncle[0] * _ramp(across if side else 1 - across, 0.24, 0.14)
     white = _mix(white, scaled(_row(eyes.lid_rgb, side), eyes.caruncle[1]), caruncle)
+    # The narrower the opening, the less of the room lights the eye: its corners dim, and so does a lowered gaze.
     white = scaled(white, 1 - eyes.corner_shadow * (2 * across - 1) ** 2)
+    white = scaled(white, 1 - eyes.narrow_shadow * _ramp(lower - upper, 11.0, 1.0))
     ball, glint = _trace_eyeball(eyes, side, from_globe, ray, white, _ramp(min(across, 1 - across), 0.03, 0.1))
     shadow = (1 - eyes.lid_shadow * math.exp((upper - y) / eyes.lid_shadow_mm)) * (
         1 - eyes.lower_shadow * math.exp((y - lower) / 0.5)

@@ -44,6 +44,7 @@ class Eyes(NamedTuple):
     lid_shadow: float
     lid_shadow_mm: float
     corner_shadow: float
+    narrow_shadow: float
     folds: np.ndarray  # outer and inner corner: the fold's darkness, length, slope and depth; the hollow's darkness
     caruncle: np.ndarray  # how much of the inner corner is repainted, and how bright
     lower_shadow: float
@@ -75,7 +76,7 @@ def pose_eyes(
     ]
     glints[:, 4] *= np.minimum(255, 30 / glints[:, 3] ** 1.3)
     folds = rng.uniform(
-        [(-0.2, 1, -0.1, 1.2, -0.3), (-0.3, 0.5, 0, 1.2, 0)], [(0.65, 7, 0.6, 2.6, 0.3), (0.45, 3, 1.1, 2.8, 0.55)]
+        [(-0.2, 1, -0.1, 1.2, -0.3), (-0.3, 0.5, 0, 1.2, 0)], [(0.65, 7, 0.6, 2.6, 0.3), (0.4, 3, 1.1, 2.8, 0.4)]
     )
     folds[:, 4] *= scene.variety
     folds[:, 0] = scene.variety * np.clip(folds[:, 0] + 0.15 * shape.hood, 0, 0.8)
@@ -96,7 +97,7 @@ def pose_eyes(
         pupil_contrast=min(rng.uniform(-0.3, 1) + float(iris_rgb.mean()) / 90, 1.0),
         iris_rgb=iris_rgb,
         iris_streaks=1 + rng.normal(0, rng.uniform(0.03, 0.16), 40),
-        sclera_rgb=head.sclera_rgb * np.exp(scene.variety * rng.normal(-0.04, 0.16)),
+        sclera_rgb=head.sclera_rgb * np.exp(scene.variety * rng.normal(0.04, 0.13)),
         lid_rgb=head.lid_rgb * rng.uniform(0.9, 1.12),
         lid_slack_mm=rng.uniform(1.5, 4.5),
         unfolding=rng.uniform(0.15, 0.8),
@@ -107,7 +108,8 @@ def pose_eyes(
         relief=scene.variety * rng.normal((0.0, 0.0, -0.1, -0.05), (0.18, 0.14, 0.12, 0.14)),
         roll_mm=rng.uniform(3, 7),
         crease_mm=rng.uniform(2, 6),
-        corner_shadow=rng.uniform(0.0, 0.55),
+        corner_shadow=rng.uniform(0.0, 0.35),
+        narrow_shadow=rng.uniform(0.1, 0.6),
         folds=folds,
         caruncle=scene.variety * np.clip(rng.uniform((-0.2, 0.45), (2.0, 0.95)), 0, 1),
         lower_shadow=rng.uniform(0.1, 0.5),
@@ -134,12 +136,12 @@ def _move_lids(
 ) -> np.ndarray:
     """The upper lid keeps pace with the iris, most closely on the way down; the lower goes about 0.6 as far."""
     drop_mm = -LIMBUS_DEPTH_MM * np.sin(pitch_rad)
-    down_gain, up_gain, lower_gain = rng.uniform((1.0, 0.7, 0.4), (1.55, 1.15, 0.8)) - shape.opening_gain
+    down_gain, up_gain, lower_gain = rng.uniform((1.1, 0.8, 0.4), (1.5, 1.2, 0.7)) - shape.opening_gain
     # People posing for a portrait hold their eyes wider than they do at rest.
-    droop_mm, squint_mm = scene.variety * rng.normal((0.45, 0.1), (0.75, 0.5))
+    droop_mm, squint_mm = scene.variety * rng.normal((0.3, 0), (0.55, 0.3))
     upper_arch, lower_arch = _ARCH ** rng.uniform(0.6, 1.0), _ARCH ** rng.uniform(0.7, 1.1)
     lids = head.lids_y_mm.copy()
-    lids += shape.hood * rng.uniform((0, -0.9), (1, 0))[:, None] * _ARCH
+    lids += shape.hood * rng.uniform((0, -0.5), (0.6, 0))[:, None] * _ARCH
     for (upper, lower), corners, rest_x, x, closed in zip(
         lids, head.corners_x_mm, head.iris_mm[:, 0], iris_x_mm, scene.closed, strict=True
     ):

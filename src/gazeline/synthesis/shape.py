@@ -51,18 +51,20 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_r
         return variety * spread * float(rng.normal())
 
     x, y, z = GRID_MM[..., 0].copy(), GRID_MM[..., 1].copy(), head.depth_mm * (0.97 + vary(0.09))
-    eye_scale, slant, spacing, squash = 1 + vary(0.04), vary(0.05), vary(1.0), vary(0.07)
-    brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), vary(0.5), vary(0.5)
+    eye_scale, slant, spacing, squash = 1 + vary(0.04), vary(0.05), vary(1.0), vary(0.05)
+    # Where the corners seem to lie changes much with the person and the light, so a network must not lean on it.
+    corners_y = 0.3 * variety + vary(0.6)
+    brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), corners_y + vary(0.6), corners_y + vary(0.6)
     # An epicanthic fold hides the inner corner and ends lower. Such eyes lie shallower, beside a lower bridge.
     hood = variety * rng.uniform(0.3, 1) * (rng.random() < 0.35)
-    inner_y, brow_y, brow_z = inner_y + 0.3 * variety + 2.2 * hood, brow_y - 2 * hood, brow_z + 3 * hood
+    inner_y, brow_y, brow_z = inner_y + 0.8 * variety + 2.2 * hood, brow_y - 2 * hood, brow_z + 3 * hood
     fold_y, bag_y = vary(0.9), vary(0.8)
     for (eye_x, eye_y), side in zip(head.eyes_mm, OUTWARD, strict=True):
         dx, dy = GRID_MM[..., 0] - eye_x, GRID_MM[..., 1] - eye_y
         near, brow = bump(eye_x, eye_y, 20, 16), bump(eye_x, eye_y - 22, 18, 7)
         x += near * ((eye_scale - 1) * dx + side * spacing)
         y += near * ((eye_scale - 1 + squash) * dy + side * slant * dx + vary(0.4)) + (brow_y + vary(0.5)) * brow
-        y += inner_y * bump(eye_x - 14 * side, eye_y, 5, 7) + outer_y * bump(eye_x + 14 * side, eye_y, 5, 7)
+        y += inner_y * bump(eye_x - 15 * side, eye_y, 6, 8) + outer_y * bump(eye_x + 15 * side, eye_y, 6, 8)
         y += fold_y * bump(eye_x, eye_y - 12, 14, 3.5) + bag_y * bump(eye_x, eye_y + 10, 12, 3.5)
         x += 1.8 * hood * side * bump(eye_x - 14 * side, eye_y, 4, 7)
         z += brow_z * brow
