@@ -103,7 +103,7 @@ def watch_page(url: str, clip: Path, seconds: float) -> dict[str, float]:
         call("Page.addScriptToEvaluateOnNewDocument", source=LISTENER)
         call("Page.navigate", url=url)
         deadline_s = time.monotonic() + 60
-        while not run("window.results?.length > 30"):
+        while not run("window.results?.length > 30 && !record.disabled"):
             if time.monotonic() > deadline_s:
                 sys.exit("the page got no results")
             time.sleep(0.5)

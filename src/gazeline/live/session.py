@@ -139,7 +139,8 @@ class Session:
             warnings.append(f"the check on fresh targets went poorly: {ADVICE}")
         claimed = np.array([gazes.error_deg[_main_face(gazes)] for _, gazes in self._collected if len(gazes)])
         self._usual_error_deg = np.nanmedian(claimed) if np.isfinite(claimed).any() else np.nan
-        return {"type": "calibrated", "warnings": warnings}
+        poor = max(calibration.error.deg, self._fresh_error.deg if self._fresh_error else 0) > ROUGH_ERROR_DEG
+        return {"type": "calibrated", "warnings": warnings, "poor": poor}
 
     def _dot(self, time_s: float, face: Gazes) -> Message | None:
         """The gaze point steadied for the eye, with a ring that grows when the model is less sure than it was."""

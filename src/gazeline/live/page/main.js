@@ -149,9 +149,9 @@ function showHint(text, now) {
   $("stage-hint").hidden = !text;
 }
 
-function onCalibrated({ warnings }) {
+function onCalibrated({ warnings, poor }) {
   showNote(warnings.map(sentence).join(" "));
-  if (warnings.length) stage.leave();
+  if (poor) stage.leave();
   else stage.showGaze();
 }
 
