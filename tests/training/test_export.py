@@ -47,16 +47,20 @@ def lively(spec):
     """Random weights whose gaze depends strongly on the crops, so that a wrong graph shows."""
     torch.manual_seed(0)
     network = GazeNetwork(spec)
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
+    norms = [module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+    crops = {name: crop.random_(256) for name, crop in network.blank_crops(2).items()}
     with torch.no_grad():
         for parameter in network.parameters():
             if not parameter.any():
                 parameter.normal_(std=0.05)
-        network({name: crop.random_(256) for name, crop in network.blank_crops(2).items()})
-        network.outputs["gaze"].weight *= 20
-    return network.eval()
+        for norm in norms:
+            norm.momentum = 1.0
+        network(crops)
+        for norm in norms:
+            # Averaged noise hardly varies, and dividing by that would blow up layer after layer.
+            norm.running_var.clamp_(min=norm.running_var.mean())
+        network.outputs["gaze"].weight *= 0.5 / network.eval()(crops)["gaze"].abs().max()
+    return network
 
 
 @pytest.mark.parametrize("name", MODELS)
