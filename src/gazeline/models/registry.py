@@ -34,7 +34,7 @@ _SMALL_BRANCH = Backbone(
     flatten=True,
 )
 _SMALL_ARES = AresGaze(
-    face=replace(_SMALL_BRANCH, widths=(16, 32, 64), blocks=(1, 1, 1), attention_stages=(3,)),
+    face=replace(_SMALL_BRANCH, widths=(16, 32, 64), blocks=(1, 1, 1), attention_stages=(3,)),  # if given a face crop
     eyes=replace(_SMALL_BRANCH, stem_width=32, widths=(32, 64, 128), blocks=(2, 2, 1), attention_stages=(3,)),
     standardize=True,
     head_norm=True,
@@ -63,10 +63,10 @@ MODELS = {
     for spec in (
         ModelSpec(
             "ares-gaze-small",
-            CropSpec(face_px=56, face_grey=True, eye_size_wh=(64, 40), equalize_eyes=False),
+            CropSpec(face_px=None, face_grey=True, eye_size_wh=(64, 40), equalize_eyes=False),
             _SMALL_ARES,
         ),
-        ModelSpec("cadse-small", CropSpec(face_px=128, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
+        ModelSpec("cadse-small", CropSpec(face_px=112, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
         # Thesis, tables 5.3 and 5.4
         ModelSpec("ares-gaze", _BOTH, AresGaze()),
         ModelSpec("ares-gaze-2-heads", _BOTH, AresGaze(face=Backbone(heads=2), eyes=Backbone(heads=2))),

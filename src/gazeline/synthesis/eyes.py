@@ -61,7 +61,7 @@ def pose_eyes(
     sights = unit(target_mm - shape.globes_mm * (1, 1, 0))
     axes = np.array([_turned(rest, sight) for rest, sight in zip(shape.rest_axes, sights, strict=True)])
     # The eye has no fixed pivot: it turns sideways about a point behind its centre, and up and down about one in front.
-    levers_mm = scene.variety * rng.normal((0.6, -1.0, 0), (0.6, 0.6, 0))
+    levers_mm = scene.variety * rng.normal((0.6, -1.0, 0), (0.4, 0.4, 0))
     globes_mm = shape.globes_mm + levers_mm * (axes - shape.rest_axes)
     iris_x_mm = head.iris_mm[:, 0] + LIMBUS_DEPTH_MM * (axes - shape.rest_axes)[:, 0]
     lids_y_mm = _move_lids(head, shape, scene, float(angles_from_vector(gaze_sheet).pitch_rad), iris_x_mm, rng)
@@ -140,6 +140,7 @@ def _move_lids(
     # People posing for a portrait hold their eyes wider than they do at rest.
     droop_mm, squint_mm = scene.variety * rng.normal((0.3, 0), (0.55, 0.3))
     upper_arch, lower_arch = _ARCH ** rng.uniform(0.6, 1.0), _ARCH ** rng.uniform(0.7, 1.1)
+    lower_share = rng.uniform(0.1, 0.5)  # of a blink
     lids = head.lids_y_mm.copy()
     lids += shape.hood * rng.uniform((0, -0.5), (0.6, 0))[:, None] * _ARCH
     for (upper, lower), corners, rest_x, x, closed in zip(
@@ -158,6 +159,6 @@ def _move_lids(
         lower += lower_arch * (drop_mm * lower_gain - squint_mm) + 0.5 * lift + 0.6 * ripple[1]
         np.minimum(upper, lower - least, out=upper)
         opening = lower - upper
-        upper += 0.85 * closed * opening
-        lower -= 0.15 * closed * opening
+        upper += (1 - lower_share) * closed * opening
+        lower -= lower_share * closed * opening
     return lids

@@ -16,7 +16,7 @@ def draw_glasses(canvas: Canvas, shape: Shape, lens_mm: np.ndarray, rng: np.rand
         rng.triangular(11, 14, 23),
         rng.triangular(0.35, 0.55, 1),
     )
-    centre_x, centre_y = half_width + rng.uniform(7, 10), shape.globes_mm[:, 1].mean() + rng.normal(3, 3.5)
+    centre_x, centre_y = half_width + rng.uniform(7, 10), shape.globes_mm[:, 1].mean() + rng.normal(4, 4.5)
     bridge_z = on_grid(shape.vertices_mm, np.array([[0, centre_y - 4]]))[0, 2]
     front_z, tilt, wrap = min(-rng.uniform(17, 26), bridge_z - 1), rng.uniform(0, 0.22), rng.uniform(0.0005, 0.0028)
     x, y = (np.sign(wave) * np.abs(wave) ** squareness for wave in (np.cos(_TURN), np.sin(_TURN)))

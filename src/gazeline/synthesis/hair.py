@@ -17,9 +17,10 @@ def draw_lashes(canvas: Canvas, head: Head, eyes: Eyes, vertices_mm: np.ndarray,
         # The roots run together into a dark line, which is heavier on a lowered lid.
         margin = np.c_[np.linspace(*head.corners_x_mm[eye], LID_COLUMNS), eyes.lids_y_mm[eye, 0] - 0.2 * line_mm][1::2]
         lowered = np.clip((eyes.lids_y_mm - head.lids_y_mm)[eye, 0].max() / 4, 0, 1)
-        taper = np.sin(np.linspace(0.1, 2.9, len(margin))[:: int(-side)])
+        shut = np.clip(1 - np.diff(eyes.lids_y_mm[eye], axis=0).max() / 4, 0, 1)
+        taper = (1 + 0.6 * shut) * np.sin(np.linspace(0.1, 2.9, len(margin))[:: int(-side)])
         line = on_grid(vertices_mm, margin)[None] - (0, 0, 0.5)
-        canvas.stroke(line, line_mm * taper, head.lash_rgb, line_opacity + 0.2 * lowered)
+        canvas.stroke(line, line_mm * taper, head.lash_rgb, min(line_opacity + 0.2 * lowered + 0.25 * shut, 0.9))
         for lid, count, size, away in ((0, 60, 1.0, -1), (1, 22, rng.uniform(0.2, 0.55), 1)):
             across = rng.uniform(0.04, 0.86, count)
             column = (across if side < 0 else 1 - across) * (LID_COLUMNS - 1)

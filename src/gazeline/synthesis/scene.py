@@ -27,7 +27,7 @@ class Scene:
     @property
     def eyes_open(self) -> np.ndarray:
         """0 to 1 for each eye. It passes 0.5 where the lid reaches the pupil."""
-        return np.clip((1 - np.array(self.closed)) / 0.8, 0, 1)
+        return np.clip((1 - np.array(self.closed)) / 0.9, 0, 1)
 
 
 def random_scene(rng: np.random.Generator, origin_cam_mm: np.ndarray) -> Scene:
@@ -59,8 +59,8 @@ def random_scene(rng: np.random.Generator, origin_cam_mm: np.ndarray) -> Scene:
         near_lens = near_lens and rng.random() < 0.7
 
     closed, chance = np.zeros(2), rng.random()
-    if chance < 0.09 and not own_eyes:
-        closed += min(rng.uniform(0.2, 1.4), 1)
+    if chance < 0.13 and not own_eyes:
+        closed += min(rng.uniform(0.25, 1.3), 1)
         if chance < 0.025:
             closed[rng.integers(2)] = 0
     cam_from_head = cam_from_ray @ ray_from_head

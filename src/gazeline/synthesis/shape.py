@@ -54,7 +54,7 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_r
     eye_scale, slant, spacing, squash = 1 + vary(0.04), vary(0.05), vary(1.0), vary(0.05)
     # Where the corners seem to lie changes much with the person and the light, so a network must not lean on it.
     corners_y = 0.3 * variety + vary(0.6)
-    brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), corners_y + vary(0.6), corners_y + vary(0.6)
+    brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), corners_y + vary(0.5), corners_y + vary(0.5)
     # An epicanthic fold hides the inner corner and ends lower. Such eyes lie shallower, beside a lower bridge.
     hood = variety * rng.uniform(0.3, 1) * (rng.random() < 0.35)
     inner_y, brow_y, brow_z = inner_y + 0.8 * variety + 2.2 * hood, brow_y - 2 * hood, brow_z + 3 * hood
@@ -78,12 +78,12 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_r
     kappa = np.radians(4 + vary(1.2))
     rest_axes = np.c_[OUTWARD * np.sin(kappa), np.zeros(2), np.full(2, -np.cos(kappa))]
     irises = on_grid(vertices, head.iris_mm[:, :2])
-    irises[:, 2] = APEX_MM - LIMBUS_DEPTH_MM - (7.0 - 0.8 * hood + vary(1.0))
+    irises[:, 2] = APEX_MM - LIMBUS_DEPTH_MM - (7.0 - 0.8 * hood + vary(0.8))
     globes = irises - LIMBUS_DEPTH_MM * rest_axes
     inner_slope, outer_slope = 0.35 + vary(0.15), 1.2 + vary(0.2)
     # The whole opening follows the eye up and down a little, the outer corner most, and so does the brow.
     drop_mm, brow_gain, outer_gain = -LIMBUS_DEPTH_MM * np.sin(eye_pitch_rad), *rng.uniform(0, (0.25, 0.15))
-    opening_gain = rng.uniform(0.15, 0.55)
+    opening_gain = rng.uniform(0.28, 0.5)
     for globe, (eye_x, eye_y), side in zip(globes, head.eyes_mm, OUTWARD, strict=True):
         vertices[..., 1] += drop_mm * (
             opening_gain * bump(eye_x + 2 * side, eye_y, 20, 10)
