@@ -1,4 +1,5 @@
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -32,13 +33,51 @@ def test_every_frame_comes_in_order_before_the_sources_error(count):
     assert done == list(range(count))
 
 
+def test_an_error_in_tracking_comes_after_the_chunks_before_it():
+    def prepare(chunk):
+        if chunk[-1].index > 100:
+            raise ValueError(chunk[0].index)
+        return indices(chunk)
+
+    done = []
+    with pytest.raises(ValueError, match=r"\d+") as failure:
+        for job, _ in overlapped(frames(500, []), prepare, sum):
+            done += job
+    assert done == list(range(failure.value.args[0]))
+
+
+def test_the_caller_runs_the_network_while_the_decoder_is_busy():
+    solved = threading.Event()
+
+    def stalling():
+        yield Frame(np.empty((2160, 3840), np.uint8))
+        assert solved.wait(30)
+
+    def solve(job):
+        solved.set()
+        return threading.current_thread()
+
+    assert list(overlapped(stalling(), indices, solve)) == [([0], threading.current_thread())]
+
+
+def test_frames_are_let_go_as_the_video_goes_on():
+    alive = weakref.WeakSet()
+
+    def source():
+        for frame in frames(2000, [], (720, 1280)):
+            alive.add(frame)
+            yield frame
+
+    assert max(len(alive) for _ in overlapped(source(), indices, sum)) <= 135
+
+
 def test_an_error_in_the_network_is_raised():
     with pytest.raises(ZeroDivisionError):
         list(overlapped(frames(50, []), indices, lambda job: 1 / 0))
 
 
-@pytest.mark.parametrize(("shape", "most"), [((720, 1280), 20), ((2160, 3840), 6)])
-def test_stopping_early_closes_the_source_after_little_reading(shape, most):
+@pytest.mark.parametrize(("shape", "most"), [((720, 1280), 108), ((2160, 3840), 12)])
+def test_stopping_early_closes_the_source_after_a_bounded_read(shape, most):
     log, threads = [], threading.active_count()
     chunks = overlapped(frames(10_000, log, shape), indices, sum)
     next(chunks)

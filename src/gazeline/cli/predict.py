@@ -1,5 +1,7 @@
 """`gazeline predict`."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -50,8 +52,11 @@ def predict(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run a study on this Dask cluster.")] = None,
 ) -> None:
     """Estimate gaze in photos, videos, folders or a camera."""
-    # The matrices are tiny, and a pool of threads for them only slows the start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The matrices and crops are tiny, and pools of threads for them only fight ours.
+    for variable in "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM":
+        os.environ.setdefault(variable, "1")
+    # Spares the exit a last search for garbage through all that was imported.
+    atexit.register(gc.freeze)
     from gazeline.media.inputs import find_inputs
     from gazeline.study.outputs import names_folder
 

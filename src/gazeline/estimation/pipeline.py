@@ -1,21 +1,24 @@
 """Runs decoding and the gaze network beside tracking.
 
-Those two spend their time in native code, so on threads of their own they hardly compete for the interpreter with the
-calling thread, where all else happens. Frames travel in chunks, since waking a thread costs as much as a small step.
+A second thread decodes while the calling thread tracks. Which of the two is busier changes with the scene, so the gaze
+network runs on whichever would otherwise wait. Frames travel in chunks, since waking a thread costs as much as a small
+step.
 """
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from typing import TypeVar
 
 from gazeline.media.frame import Frame
 
-# Four frames of 1080p, or one of 4K.
+# Nine frames of 720p, or one of 4K.
 _CHUNK_PIXELS = 8_400_000
-_CHUNK_FRAMES = 4
-_CHUNKS_AHEAD = 2
+_CHUNK_FRAMES = 12
+# Tracking comes in bursts, and a core idles unless the chunks under way outlast them.
+_CHUNKS = 12
+# A prepared chunk may hold its frames in RGB too.
+_MAX_UNSOLVED = 2
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
@@ -24,48 +27,45 @@ Answer = TypeVar("Answer")
 def overlapped(
     frames: Iterable[Frame], prepare: Callable[[list[Frame]], Job], solve: Callable[[Job], Answer]
 ) -> Generator[tuple[Job, Answer], None, None]:
-    """For each chunk of frames in order, `prepare` on this thread and `solve` on another.
+    """For each chunk of frames in order, `prepare` on this thread and `solve` on either, perhaps on both at once.
 
     An error from `frames` or `prepare` is raised after all that came before it has been yielded.
     """
-    with ThreadPoolExecutor(1, "gazeline-network") as solver, closing(_read_ahead(iter(frames))) as chunks:
-        pending: deque[tuple[Job, Future[Answer]]] = deque()
-        jobs, failure = map(prepare, chunks), None
+    source, worker = iter(frames), ThreadPoolExecutor(1, "gazeline-decoder")
+    unsolved: deque[tuple[Job, Future[Answer]]] = deque()
+
+    def finish_oldest() -> tuple[Job, Answer]:
+        job, answer = unsolved.popleft()
+        return job, solve(job) if answer.cancel() else answer.result()
+
+    try:
+        reads = deque(worker.submit(_take_chunk, source) for _ in range(_CHUNKS))
+        # The decoder never frees a buffer. Holding the first chunks until all are read brings its memory to the bound
+        # now, not at the first slow moment of a long video.
+        held = list(reads)
+        reads[-1].add_done_callback(lambda _: held.clear())
         while True:
-            try:
-                job = next(jobs)
-            except StopIteration:
+            chunk, failure = reads.popleft().result()
+            if chunk:
+                try:
+                    job = prepare(chunk)
+                except Exception as error:
+                    failure = error
+                else:
+                    unsolved.append((job, worker.submit(solve, job)))
+            if failure or not chunk:
                 break
-            except Exception as error:
-                failure = error
-                break
-            pending.append((job, solver.submit(solve, job)))
-            while pending and (len(pending) > _CHUNKS_AHEAD or pending[0][1].done()):
-                job, answer = pending.popleft()
-                yield job, answer.result()
-        for job, answer in pending:
-            yield job, answer.result()
+            while unsolved and (len(unsolved) > _MAX_UNSOLVED or unsolved[0][1].done() or not reads[0].done()):
+                yield finish_oldest()
+                reads.append(worker.submit(_take_chunk, source))
+        while unsolved:
+            yield finish_oldest()
         if failure:
             raise failure
-
-
-def _read_ahead(frames: Iterator[Frame]) -> Generator[list[Frame], None, None]:
-    reader = ThreadPoolExecutor(1, "gazeline-decoder")
-    try:
-        pending = deque(reader.submit(_take_chunk, frames) for _ in range(_CHUNKS_AHEAD))
-        while True:
-            chunk, failure = pending.popleft().result()
-            if chunk:
-                pending.append(reader.submit(_take_chunk, frames))
-                yield chunk
-            if failure:
-                raise failure
-            if not chunk:
-                return
     finally:
-        reader.shutdown(cancel_futures=True)
-        if isinstance(frames, Generator):
-            frames.close()
+        worker.shutdown(cancel_futures=True)
+        if isinstance(source, Generator):
+            source.close()
 
 
 def _take_chunk(frames: Iterator[Frame]) -> tuple[list[Frame], Exception | None]:

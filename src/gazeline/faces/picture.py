@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-_FULL_FROM_VIDEO_RANGE = np.clip((np.arange(256) - 16) * 255 / 219 + 0.5, 0, 255).astype(np.uint8)
 
 
 class Square(NamedTuple):
@@ -81,7 +80,7 @@ class YuvPicture(Picture):
         self._rgb_from_yuv = _RGB_FROM_YUV[full_range, bt709]
 
     def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
-        return luma if self._full_range else cv2.LUT(luma, _FULL_FROM_VIDEO_RANGE)
+        return luma if self._full_range else cv2.addWeighted(luma, 255 / 219, luma, 0, -16 * 255 / 219)
 
     def mirrored(self) -> Picture:
         y, u, v = (cv2.flip(plane, 1) for plane in (self._image, self._u, self._v))
