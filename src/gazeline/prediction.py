@@ -34,14 +34,14 @@ def predict_video(source: str | Path, **options: Any) -> Generator[tuple[Frame, 
 
 
 def estimate_frames(
-    source: str | Path, estimator: GazeEstimator, decoder_threads: int | None = None
+    source: str | Path, estimator: GazeEstimator, decoder_threads: int | None = None, frugal: bool = False
 ) -> Generator[tuple[Frame, Gazes], None, None]:
     """Run an estimator over one photo, video or camera, starting with no faces known."""
     kind = Input.named(source).kind
     estimator.reset()
     frames = read_frames(source, decoder_threads)
     if kind == "video":
-        yield from estimator.stream(frames)
+        yield from estimator.stream(frames, frugal)
         return
     with closing(frames):
         for frame in frames:

@@ -23,11 +23,12 @@ def indices(chunk):
     return [frame.index for frame in chunk]
 
 
-@pytest.mark.parametrize("count", [0, 1, 8, 50])
-def test_every_frame_comes_in_order_before_the_sources_error(count):
+@pytest.mark.parametrize("count", [0, 1, 8, 500])
+@pytest.mark.parametrize("frugal", [False, True])
+def test_every_frame_comes_in_order_before_the_sources_error(count, frugal):
     done = []
     with pytest.raises(OSError, match="cut short"):
-        for job, answer in overlapped(frames(count, [], failure=OSError("cut short")), indices, sum):
+        for job, answer in overlapped(frames(count, [], failure=OSError("cut short")), indices, sum, frugal):
             assert answer == sum(job)
             done += job
     assert done == list(range(count))
@@ -76,10 +77,12 @@ def test_an_error_in_the_network_is_raised():
         list(overlapped(frames(50, []), indices, lambda job: 1 / 0))
 
 
-@pytest.mark.parametrize(("shape", "most"), [((720, 1280), 108), ((2160, 3840), 12)])
-def test_stopping_early_closes_the_source_after_a_bounded_read(shape, most):
+@pytest.mark.parametrize(
+    ("shape", "frugal", "most"), [((720, 1280), False, 108), ((2160, 3840), False, 12), ((720, 1280), True, 16)]
+)
+def test_stopping_early_closes_the_source_after_a_bounded_read(shape, frugal, most):
     log, threads = [], threading.active_count()
-    chunks = overlapped(frames(10_000, log, shape), indices, sum)
+    chunks = overlapped(frames(10_000, log, shape), indices, sum, frugal)
     next(chunks)
     chunks.close()
     assert log[-1] == "closed" and len(log) - 1 <= most

@@ -102,7 +102,7 @@ class GazeEstimator:
         picture = picture_of(frame, self.mirrored)
         sightings = [Sighting(face_id, face, Motion()) for face_id, face in enumerate(self._finder(picture))]
         recording = _Recording(self._finder)
-        seen = [self._observe(frame, picture, sightings, recording)]
+        seen = [self._observe(frame, picture, sightings, 0.0, recording)]
         crops = _stack(seen)
         return self._conclude(seen, self.model.with_mirror(crops) if crops else None, recording)[0]
 
@@ -112,29 +112,39 @@ class GazeEstimator:
         """The faces of the next frame of a live source, at once. Without times, frames count as 30 a second."""
         # A copy, since the tracker looks back at the last frame and callers may reuse their buffer.
         frame = image if isinstance(image, Frame) else Frame.from_array(np.array(image))
-        seen = [self._track(frame, frame.time_s if time_s is None else time_s, self._recording)]
+        seen = self._track([(frame, frame.time_s if time_s is None else time_s)], self._recording)
         return self._conclude(seen, self._predict(seen), self._recording)[0]
 
     def reset(self) -> None:
         """Make `step` forget its faces, before another source."""
         self._recording = _Recording(self._finder)
 
-    def stream(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, Gazes], None, None]:
-        """What `step` would give for each frame of one recording, faster: `frames` is read ahead, on another thread."""
+    def stream(self, frames: Iterable[Frame], frugal: bool = False) -> Generator[tuple[Frame, Gazes], None, None]:
+        """What `step` would give for each frame of one recording, faster: `frames` is read ahead, on another thread.
+
+        `frugal` reads less far ahead, which saves memory and costs no time if other work keeps the cores busy.
+        """
         recording = _Recording(self._finder)
 
         def track(chunk: list[Frame]) -> list[_Seen]:
-            return [self._track(frame, frame.time_s, recording) for frame in chunk]
+            return self._track([(frame, frame.time_s) for frame in chunk], recording)
 
-        with closing(overlapped(frames, track, self._predict)) as chunks:
+        with closing(overlapped(frames, track, self._predict, frugal or self.model.is_large)) as chunks:
             for seen, prediction in chunks:
                 yield from zip((one.frame for one in seen), self._conclude(seen, prediction, recording), strict=True)
 
-    def _track(self, frame: Frame, time_s: float | None, recording: _Recording) -> _Seen:
-        picture = picture_of(frame, self.mirrored)
-        return self._observe(frame, picture, recording.tracker(picture, recording.advance(time_s)), recording)
+    def _track(self, timed_frames: list[tuple[Frame, float | None]], recording: _Recording) -> list[_Seen]:
+        # Two passes, since the face networks would push the second's code out of the processor's cache.
+        tracked = []
+        for frame, time_s in timed_frames:
+            picture = picture_of(frame, self.mirrored)
+            sightings = recording.tracker(picture, recording.advance(time_s))
+            tracked.append((frame, picture, sightings, recording.clock_s))
+        return [self._observe(*one, recording) for one in tracked]
 
-    def _observe(self, frame: Frame, picture: Picture, sightings: list[Sighting], recording: _Recording) -> _Seen:
+    def _observe(
+        self, frame: Frame, picture: Picture, sightings: list[Sighting], clock_s: float, recording: _Recording
+    ) -> _Seen:
         camera, spec = self._camera_for(frame), self.model.crop
         known = recording.poses
         recording.poses = {
@@ -145,14 +155,14 @@ class GazeEstimator:
         if self.one_person or self.calibration:
             face_ids = [face.face_id for face in placed]
             origins_cam_mm = np.array([face.pose.origin_cam_mm for face in placed])
-            chosen = recording.participant.choose(face_ids, origins_cam_mm, recording.clock_s, self.calibration)
+            chosen = recording.participant.choose(face_ids, origins_cam_mm, clock_s, self.calibration)
         if self.one_person:
             placed, chosen = ([], None) if chosen is None else ([placed[chosen]], 0)
         pixels = picture.luma
         if spec.needs_colour and placed:
             pixels = np.ascontiguousarray(frame.rgb[:, ::-1] if self.mirrored else frame.rgb)
         observations = [observe(face, pixels, picture, camera, spec) for face in placed]
-        return _Seen(frame, camera, recording.clock_s, observations, chosen)
+        return _Seen(frame, camera, clock_s, observations, chosen)
 
     def _predict(self, seen: list[_Seen]) -> Prediction | None:
         crops = _stack(seen)

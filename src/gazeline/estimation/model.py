@@ -48,7 +48,8 @@ class GazeModel:
 
     def __init__(self, model: str | Path | None = None, device: str = "cpu") -> None:
         self.path = model_path(model)
-        self._session = _open_session(self.path, device)
+        self.is_large = self.path.stat().st_size > _ONE_THREAD_BYTES
+        self._session = _open_session(self.path, device, self.is_large)
         self.settings, self.name, self.crop = self._read_metadata()
         self._outputs = [output.name for output in self._session.get_outputs() if output.name in _OUTPUT_SHAPES]
         inputs = {given.name: tuple(given.shape[1:]) for given in self._session.get_inputs()}
@@ -98,7 +99,7 @@ class GazeModel:
             ) from error
 
 
-def _open_session(path: Path, device: str) -> Any:
+def _open_session(path: Path, device: str, on_all_cores: bool) -> Any:
     import onnxruntime
 
     if not (named := re.fullmatch(r"cpu|cuda(?::(\d+))?", device)):
@@ -116,7 +117,7 @@ def _open_session(path: Path, device: str) -> Any:
         providers.insert(0, ("CUDAExecutionProvider", gpu))
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = 1 if path.stat().st_size <= _ONE_THREAD_BYTES else 0
+    options.intra_op_num_threads = 0 if on_all_cores else 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(path, options, providers, enable_fallback=False)

@@ -105,7 +105,8 @@ class RowWriter:
         """Whether the input was read to its end."""
         with ExitStack() as stack:
             save = overlay and stack.enter_context(open_overlay(overlay.path, overlay.target.suffix, item))
-            results = estimate_frames(item.path, self.estimator, 1 if self.workers == 1 else None)
+            one_core = self.workers == 1
+            results = estimate_frames(item.path, self.estimator, 1 if one_core else None, one_core or bool(overlay))
             try:
                 for frame, gazes in stack.enter_context(closing(results)):
                     with _uninterrupted() if item.kind == "camera" else nullcontext():
