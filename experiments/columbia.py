@@ -53,6 +53,15 @@ SIZES: dict[str, dict[str, tuple[str, ...]]] = {
             "architecture={widths: [32, 96, 192], blocks: [1, 2, 4], token_widths: [8, 8, 24], heads: [1, 1, 3]}",
         )
     },
+    "small": {
+        "eyes": ("crop.eye_size_wh=40,20", "architecture.eyes={widths: [32, 32, 64], stem_width: 16}"),
+        "cadse": (
+            "crop.face_px=112",
+            "architecture={stem_widths: [8, 16], stem_strides: [2, 2], flatten: true}",
+            "architecture={widths: [16, 32, 32], blocks: [1, 1, 1], token_widths: [4, 4, 4], heads: [2, 2, 2]}",
+            "learning_rate=2e-3",
+        ),
+    },
     "toy": {
         "eyes": (
             "crop.eye_size_wh=24,12",
