@@ -45,7 +45,7 @@ class CropSpec:
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Self:
         eye_size = content["eye_size_wh"]
-        typed = {
+        typed: dict[str, Any] = {
             "normalization": Normalization(**content["normalization"]),
             "eye_size_wh": eye_size and tuple(eye_size),
         }

@@ -75,7 +75,7 @@ def _draw_lens(
     size, window = (int(right - left), int(bottom - top)), np.s_[top:bottom, left:right]
     corners = np.round(16 * (screen[:, :2] - (left, top))).astype(np.int32)
     inside = cv2.fillPoly(np.zeros(size[::-1], np.uint8), [corners], 1, shift=4)
-    inside &= canvas.depth_mm[window] > screen[:, 2].mean() - 6
+    inside[canvas.depth_mm[window] <= screen[:, 2].mean() - 6] = 0
     centre = screen[:, :2].mean(0)
     from_window = np.c_[np.eye(2) / zoom, centre + ((left, top) - centre) / zoom]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

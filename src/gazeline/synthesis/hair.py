@@ -15,7 +15,8 @@ def draw_lashes(canvas: Canvas, head: Head, eyes: Eyes, vertices_mm: np.ndarray,
     line_mm, line_opacity = rng.uniform(0.6, 2.0), rng.uniform(0, 0.65)
     for eye, side in enumerate(OUTWARD):
         # The roots run together into a dark line, which is heavier on a lowered lid.
-        margin = np.c_[np.linspace(*head.corners_x_mm[eye], LID_COLUMNS), eyes.lids_y_mm[eye, 0] - 0.2 * line_mm][1::2]
+        start_mm, end_mm = head.corners_x_mm[eye]
+        margin = np.c_[np.linspace(start_mm, end_mm, LID_COLUMNS), eyes.lids_y_mm[eye, 0] - 0.2 * line_mm][1::2]
         lowered = np.clip((eyes.lids_y_mm - head.lids_y_mm)[eye, 0].max() / 4, 0, 1)
         shut = np.clip(1 - np.diff(eyes.lids_y_mm[eye], axis=0).max() / 4, 0, 1)
         taper = (1 + 0.6 * shut) * np.sin(np.linspace(0.1, 2.9, len(margin))[:: int(-side)])

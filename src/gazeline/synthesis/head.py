@@ -50,7 +50,7 @@ class Head:
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as arrays:
-            return cls(**dict(arrays) | {"subject": str(arrays["subject"])})
+            return cls(str(arrays["subject"]), **{name: arrays[name] for name in arrays if name != "subject"})
 
     @cached_property
     def mipmaps(self) -> list[np.ndarray]:

@@ -65,7 +65,7 @@ def shade(
 
 
 # It allocates nothing, and counting references to the eyes' arrays would take most of its time.
-@njit(cache=True, fastmath=True, error_model="numpy", _nrt=False)
+@njit(cache=True, fastmath=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 def _shade(
     image: np.ndarray,
     depth_mm: np.ndarray,

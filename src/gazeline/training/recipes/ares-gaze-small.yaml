@@ -1,6 +1,6 @@
 # The default model, for renders from `gazeline synthesize --prepared --grey`. See docs/model-card.md.
 model: ares-gaze-small
-epochs: 60
+epochs: 31
 batch_size: 1024
 learning_rate: 3e-3
 weight_decay: 0.15
