@@ -45,7 +45,8 @@ def main() -> None:
     for name, scale in ERROR_SCALES.items():
         run, model = options.work / name, options.output / f"{name}.onnx"
         gazeline("train", name, renders, *options.overrides, "-o", run)
-        gazeline("export", run, "-o", model, "--weights", "--error-scale", scale, "--data", renders)
+        int8 = ["--int8"] if name == "ares-gaze-small" else []
+        gazeline("export", run, "-o", model, "--weights", "--error-scale", scale, "--data", renders, *int8)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,10 @@ def _convolutional_nodes(model: onnx.ModelProto) -> list[str]:
     """The convolutions, and the activations and skip connections that join them."""
     names: list[str] = []
     results: set[str] = set()
+    channels = {weight.name: weight.dims[1] for weight in model.graph.initializer if len(weight.dims) == 4}
     for node in model.graph.node:
+        if node.op_type == "Conv" and channels.get(node.input[1], 0) <= 3:
+            continue  # A stem has too few channels to gain, and keeps the pixels exact.
         if node.op_type == "Conv" or (node.op_type in ("Relu", "Add") and results.issuperset(node.input)):
             names.append(node.name)
             results.update(node.output)
