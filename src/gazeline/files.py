@@ -1,8 +1,9 @@
 """Writing files so that a failure loses nothing, and reading the versioned ones back."""
 
+import hashlib
 import json
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,16 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_among(path: Path, others: Iterable[Path]) -> bool:
+    """Whether `path` is one of the files `others`, under any name or link."""
+    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_json(path: str | Path, content: Any) -> None:

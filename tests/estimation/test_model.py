@@ -80,3 +80,8 @@ def test_cuda_is_asked_for_and_never_silently_replaced_by_the_cpu(tmp_path, monk
     with pytest.raises(GazelineError, match="'cuda:1' did not start"):
         GazeModel(save_model(tmp_path / "m.onnx"), "cuda:1")
     assert (asked[0][0], asked[0][1]["device_id"]) == ("CUDAExecutionProvider", 1)
+
+
+def test_a_training_run_is_sent_to_export(tmp_path):
+    with pytest.raises(UsageError, match="gazeline export"):
+        GazeModel(tmp_path)

@@ -146,6 +146,19 @@ def test_files_of_others_are_never_replaced(study):
     assert "belongs to" in study.result.errors[0]
 
 
+def test_the_table_of_a_video_that_is_gone_is_not_lost_to_a_namesake(study):
+    study()
+    earlier = Path("out/a.csv").read_bytes()
+    shutil.rmtree("in")
+    save_clip("next card/a.mp4", 2)
+    assert study(folder="next card") == ["a.csv"]
+    assert "is kept as a.csv.earlier1" in study.result.errors[0]
+    assert Path("out/a.csv.earlier1").read_bytes() == earlier
+    assert len(read_csv(Path("out/a.csv"))) == 2
+    assert study(folder="next card") == []
+    assert len(study.result.errors) == 1
+
+
 def test_a_newer_record_is_refused(study):
     study()
     Path("out/study.json").write_text('{"format_version": 2}')

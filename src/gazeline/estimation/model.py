@@ -1,6 +1,5 @@
 """A gaze network in an ONNX file, with the crop settings that it carries."""
 
-import hashlib
 import json
 import re
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gazeline.errors import GazelineError, UsageError
-from gazeline.files import check_version
+from gazeline.files import check_version, file_sha256
 from gazeline.geometry.angles import unit
 from gazeline.geometry.crops import CropSpec
 
@@ -38,6 +37,8 @@ def model_path(model: str | Path | None = None) -> Path:
     model = model or DEFAULT_MODEL
     if isinstance(model, str) and model.lower() in shipped:
         return shipped[model.lower()]
+    if Path(model).is_dir() or Path(model).suffix.lower() == ".safetensors":
+        raise UsageError(f"{model}: not an ONNX file; `gazeline export` makes one from a run or its weights")
     if not Path(model).is_file():
         raise UsageError(f"{model}: neither an ONNX file nor a shipped model ({', '.join(shipped) or 'none found'})")
     return Path(model)
@@ -60,8 +61,7 @@ class GazeModel:
 
     @cached_property
     def sha256(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_sha256(self.path)
 
     def __call__(self, crops: dict[str, np.ndarray]) -> Prediction:
         """Predict from the stacked results of `cut_crops`."""

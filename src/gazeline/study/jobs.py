@@ -12,11 +12,11 @@ from typing import Any
 
 from gazeline.errors import GazelineError
 from gazeline.estimation.table import TableFormat, table_header
-from gazeline.files import read_versioned_json, write_json
+from gazeline.files import file_sha256, read_versioned_json, write_json
 from gazeline.media.inputs import Input
-from gazeline.study.outputs import Draft, mirrored_places, path_key
+from gazeline.study.outputs import Draft, free_name, mirrored_places, path_key
 from gazeline.study.rows import RowWriter, Tally
-from gazeline.study.settings import Settings, file_sha256
+from gazeline.study.settings import Settings
 
 RECORDS_FOLDER = ".gazeline"
 
@@ -117,6 +117,9 @@ def _make_table(job: Job, workers: int | None) -> Tally:
                 "overlays": {str(path): _file_state(path) for path in job.overlays.values()},
                 "tally": asdict(tally),
             }
+            if job.table.exists() and (other := _vanished_origin(job, recipe)):
+                kept = job.table.rename(free_name(job.table, "earlier"))
+                tally.warnings.append(f"{job.table}: the table of {other} is kept as {kept.name}")
             write_json(job.record, record)
             draft.publish(keep_earlier=bool(tally.failures))
     return tally
@@ -143,6 +146,15 @@ def _origin(item: Input) -> Path:
 def _is_another(recorded: Path, origin: Path) -> bool:
     """A recorded origin that is gone may be this one, moved."""
     return recorded.exists() and origin.exists() and not recorded.samefile(origin)
+
+
+def _vanished_origin(job: Job, recipe: dict[str, Any]) -> str | None:
+    """The origin of the table in this job's place, if that was another input and is gone, like a card taken out."""
+    with suppress(GazelineError, KeyError, TypeError):
+        record = read_versioned_json(job.record, "study record")
+        if not Path(record["origin"]).exists() and record["recipe"]["inputs"] != recipe["inputs"]:
+            return record["origin"]
+    return None
 
 
 def _record_path(folder: Path, table_name: str) -> Path:

@@ -1,12 +1,12 @@
 """The options that decide what a table holds, in a form that travels to other processes and machines."""
 
-import hashlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.model import model_path
+from gazeline.files import file_sha256
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,3 @@ class Settings:
 
         files = {option: file_sha256(path) for option, path in self.files().items()}
         return {"gazeline": version("gazeline")} | asdict(self) | files
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
