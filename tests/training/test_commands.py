@@ -63,6 +63,11 @@ def test_outputs_never_replace_inputs(folder):
         run("explain", blank, "--model", folder / "run", "-o", folder / "none.png")
 
 
+def test_an_export_never_leaves_other_weights_beside_it(folder):
+    with pytest.raises(UsageError, match=r"mine\.safetensors: would not match"):
+        run("export", folder / "run", "-o", folder / "shipped" / "mine.onnx")
+
+
 def test_models_lists_sizes_and_weights(folder, monkeypatch):
     monkeypatch.setattr(catalogue, "SHIPPED_FOLDER", folder / "shipped")
     rows = {row["name"]: row for row in json.loads(run("models", "--json"))}

@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -32,8 +31,7 @@ def _root() -> None:
 
 
 for _name in COMMANDS:
-    if find_spec(f"gazeline.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"gazeline.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"gazeline.cli.{_name}"), _name))
 
 
 def main() -> None:

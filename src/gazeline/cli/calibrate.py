@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gazeline.errors import UsageError
+from gazeline.files import atomic_path, is_among
 
 
 def calibrate(
@@ -28,7 +29,6 @@ def calibrate(
     """Fit a person and a screen, so that predict can tell where on it they look."""
     from gazeline.estimation import calibration_run
     from gazeline.estimation.calibration_picture import save_report
-    from gazeline.files import atomic_path
     from gazeline.geometry.screen import Screen
     from gazeline.media.inputs import find_inputs
 
@@ -71,9 +71,5 @@ def _check_outputs(output: Path, picture: Path, sources: list[Path]) -> None:
         if path.is_dir():
             raise UsageError(f"{path} is a folder")
         # The picture of an earlier run may lie among the photos.
-        if (
-            path.exists()
-            and any(source.exists() and path.samefile(source) for source in sources)
-            and not is_report(path)
-        ):
+        if is_among(path, sources) and not is_report(path):
             raise UsageError(f"{path} is an input, and would be replaced")

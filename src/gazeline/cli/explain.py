@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gazeline.errors import UsageError, require_extra
+from gazeline.files import is_among
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
@@ -24,7 +25,7 @@ def explain(
     """Draw where a model attends: each head's map, and the overlay on the face."""
     if output.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"{output}: the output must end in {', '.join(_SUFFIXES)}")
-    if output.exists() and source.exists() and output.samefile(source):
+    if is_among(output, [source]):
         raise UsageError(f"{output}: is the input; choose another output")
     query_xy = None if query is None else _parse_query(query)
     require_extra("train")

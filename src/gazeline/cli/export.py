@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gazeline.errors import UsageError, require_extra
+from gazeline.files import is_among
 
 
 def export(
@@ -38,8 +39,11 @@ def export(
     beside = output.with_suffix(".safetensors")
     inputs = [] if untrained else [weights_path(model), Path(model)]
     for target in (output, beside) if weights else (output,):
-        if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+        if is_among(target, inputs):
             raise UsageError(f"{target}: is the input; choose another output")
+    if not weights and beside.exists() and not is_among(beside, inputs):
+        # Training and explain take these weights for the ONNX file's.
+        raise UsageError(f"{beside}: would not match the new {output.name}; add --weights, or choose another output")
     network = create_model(model) if untrained else load_model(model)
     spec = network.spec
     network.spec = replace(spec, name=name or spec.name, error_scale=error_scale or spec.error_scale)
