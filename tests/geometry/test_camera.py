@@ -66,3 +66,11 @@ def test_other_resolution_is_scaled_and_other_shape_refused():
     assert CAMERA.for_size(1280, 960).project([30, 20, 500]) == pytest.approx(2 * CAMERA.project([30, 20, 500]) + 0.5)
     with pytest.raises(GazelineError, match="1280×720"):
         CAMERA.for_size(1280, 720)
+
+
+@pytest.mark.parametrize("size_wh", [(1280, 960), (320, 240), (960, 720)])
+def test_a_camera_without_a_size_is_refused_for_images_that_it_cannot_fit(size_wh):
+    unsized = Camera(MATRIX)
+    assert unsized.for_size(640, 480) is unsized
+    with pytest.raises(GazelineError, match="add the image_width and image_height"):
+        unsized.for_size(*size_wh)

@@ -18,6 +18,8 @@ _KEY_SPELLINGS = {"cameramatrix": "camera_matrix"} | dict.fromkeys(
     ("cam_distortion", "dist", "dist_coeff", "dist_coeffs", "distcoeffs", "distortion", "distortion_coeffs"),
     "distortion_coefficients",
 )
+# As a share of the image. A lens is centred within a few percent, and 720p's centre is 17% off in 1080p.
+_MAX_OFF_CENTRE = 0.15
 _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
 
 
@@ -104,7 +106,15 @@ class Camera:
 
     def for_size(self, width_px: int, height_px: int) -> "Camera":
         """The same lens at another resolution. Another shape means an unknown crop, and is refused."""
-        if self.size_wh is None or self.size_wh == (width_px, height_px):
+        if self.size_wh is None:
+            centre_x, centre_y = self.matrix[:2, 2]
+            if max(abs(centre_x / width_px - 0.5), abs(centre_y / height_px - 0.5)) > _MAX_OFF_CENTRE:
+                raise GazelineError(
+                    f"the image is {width_px}×{height_px}, but the camera file is centred on ({centre_x:.0f}, "
+                    f"{centre_y:.0f}); add the image_width and image_height that it was made for"
+                )
+            return self
+        if self.size_wh == (width_px, height_px):
             return self
         scale_x, scale_y = width_px / self.size_wh[0], height_px / self.size_wh[1]
         if abs(scale_x / scale_y - 1) > 0.01:
