@@ -100,6 +100,22 @@ def test_people_whom_an_onnx_model_has_seen_are_left_out(gazeline, data, tmp_pat
     assert "12.00°" in outcome.out
 
 
+def test_gaze_behind_shut_lids_is_not_scored_but_a_wink_is(tmp_path):
+    data = store(tmp_path, [("a", 2, 100), ("a", 4, 100), ("a", 40, 100)])
+    data.columns |= {"right_eye_open": np.array([1, 0, 0.1]), "left_eye_open": np.array([1, 1, 0.1])}
+    predictions = Predictions(data, np.arange(3), np.tile(direction(), (1, 3, 1)), ("model",), (None,))
+    scores = score(predictions)
+    assert (scores.samples, scores.models[0].mean_error_deg) == (2, pytest.approx(3))
+    assert np.isnan(predictions.error_deg[0]).tolist() == [False, False, True]
+    assert scores.notes == ["Samples with both eyes shut are not scored: 1."]
+
+
+def test_a_mistyped_folder_is_named(gazeline, tmp_path):
+    outcome = gazeline("evaluate", "ares-gaze-small", tmp_path / "runs/mien", "-o", tmp_path / "out")
+    assert outcome.status == 2
+    assert "mien: no such file or folder" in outcome.err
+
+
 def test_an_onnx_model_is_evaluated_without_the_training_extra(data, tmp_path):
     hidden = "import sys; sys.modules.update(torch=None, matplotlib=None, av=None, onnx=None, safetensors=None)"
     arguments = ["evaluate", constant_model(tmp_path / "m.onnx", 0), "--data", data.folder, "-o", tmp_path / "out"]

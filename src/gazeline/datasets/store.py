@@ -23,6 +23,8 @@ SHARDS = "shards"
 EYE_COLUMNS = ("right_eye_x_px", "right_eye_y_px", "left_eye_x_px", "left_eye_y_px")
 NPY_HEADER_BYTES = 128
 
+_OPENNESS_COLUMNS = ("right_eye_open", "left_eye_open")
+_SHUT = 0.3
 _TABLE_ROWS_AT_ONCE = 8192
 _CROPS_PER_TASK = 2048
 _CROPS_WORTH_PROCESSES = 30_000
@@ -68,6 +70,20 @@ class PreparedData:
     def labelled(self) -> np.ndarray:
         """(N,) mask of the samples whose gaze is known."""
         return np.isfinite(self.gaze_norm).all(1)
+
+    @property
+    def eyes_open(self) -> np.ndarray:
+        """(N, 2) openness of the right and the left eye, from 0 to 1; NaN where unknown."""
+        eyes = [self.columns.get(name, np.full(len(self), np.nan)) for name in _OPENNESS_COLUMNS]
+        for name, values in zip(_OPENNESS_COLUMNS, eyes, strict=True):
+            if values.dtype.kind not in "fi" or ((values < 0) | (values > 1)).any():
+                raise GazelineError(f"{self.folder}: the column {name} must hold numbers from 0 to 1")
+        return np.stack(eyes, 1).astype(float)
+
+    @property
+    def shut(self) -> np.ndarray:
+        """(N,) mask of the samples whose gaze is hidden behind both lids."""
+        return (self.eyes_open < _SHUT).all(1)
 
     def faces(self, indices: ArrayLike) -> np.ndarray:
         """uint8 normalised faces: (n, S, S, 3) RGB, or (n, S, S) from a grey store."""

@@ -35,8 +35,9 @@ class Predictions:
 
     @property
     def error_deg(self) -> np.ndarray:
-        """(models, N); NaN where the data set has no label."""
-        return angle_between_deg(self.gaze_norm, self.data.gaze_norm[self.rows])
+        """(models, N); NaN where the data set has no label, or both eyes are shut."""
+        error_deg = angle_between_deg(self.gaze_norm, self.data.gaze_norm[self.rows])
+        return np.where(self.data.shut[self.rows], np.nan, error_deg)
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,9 @@ class Scores:
 
 def score(predictions: Predictions) -> Scores:
     data = predictions.data
-    labelled = data.labelled[predictions.rows]
-    rows, errors = predictions.rows[labelled], predictions.error_deg[:, labelled]
+    labelled, shut = data.labelled[predictions.rows], data.shut[predictions.rows]
+    rows, errors = predictions.rows[labelled & ~shut], predictions.error_deg[:, labelled & ~shut]
+    blinks = [f"Samples with both eyes shut are not scored: {shut.sum():,}."] if shut.any() else []
     subjects, head_norm = data.columns["subject"][rows], data.head_norm[rows]
     protocol = predictions.protocol if predictions.cross_validated else None
     published = published_figures(protocol, predictions.trained_on)
@@ -97,7 +99,7 @@ def score(predictions: Predictions) -> Scores:
         differences=[],
         published=published,
         unlike_published=unlike,
-        notes=[*predictions.notes, *data.notes],
+        notes=[*predictions.notes, *blinks, *data.notes],
     )
     if not len(rows):
         return scores

@@ -48,6 +48,8 @@ def gather_predictions(
         raise UsageError(f"unknown device '{device}': choose {', '.join(_DEVICES)}")
     folders = {model: FoldFolder.open(model) for model in models if (Path(model) / RECORD).is_file()}
     if data is None:
+        if missing := [model for model in models if not Path(model).exists() and Path(model).name != str(model)]:
+            raise UsageError(f"{missing[0]}: no such file or folder")
         data = _tested_data(next(iter(folders.values()), None))
     sources = [
         _from_folds(folders[model], data) if model in folders else _from_model(model, data, device, include_seen)

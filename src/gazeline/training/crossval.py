@@ -103,7 +103,8 @@ class CrossValidation:
         roles = {"train": fold.train, "validate": fold.validation, "test": self._others or fold.test}
         if empty := [role for role, people in roles.items() if not people]:
             raise GazelineError(
-                f"{self.data.folder}: too few people: fold {number} of {protocol} has nobody to {empty[0]}"
+                f"{self.data.folder}: too few people: fold {number} of {protocol} has nobody to {empty[0]}; "
+                "training, validation and test each need their own"
             )
         learners = {person_digest(self.data.dataset, person) for person in fold.train + fold.validation}
         for part in self._tested(fold):

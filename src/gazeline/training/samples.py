@@ -13,8 +13,6 @@ from gazeline.geometry.angles import angles_from_vector
 from gazeline.geometry.normalization import Normalization
 from gazeline.training.recipe import Recipe
 
-_OPENNESS_COLUMNS = ("right_eye_open", "left_eye_open")
-_SHUT = 0.3
 # Data sets define the centre of a face a little differently.
 _SAME_CENTRE_MM = 5
 
@@ -34,17 +32,8 @@ class Samples:
         """(N, 2) `gaze` and `head` as pitch and yaw in radians, and `eyes_open`; NaN where unknown."""
         gaze = np.stack(angles_from_vector(self.data.gaze_norm[self.rows]), 1)
         head = np.stack(angles_from_vector(self.data.head_norm[self.rows]), 1)
-        openness = np.stack([self._openness(column) for column in _OPENNESS_COLUMNS], 1)
-        gaze[(openness < _SHUT).all(1)] = np.nan
-        return {"gaze": gaze, "head": head, "eyes_open": openness}
-
-    def _openness(self, column: str) -> np.ndarray:
-        if column not in self.data.columns:
-            return np.full(len(self.rows), np.nan)
-        values = self.data.columns[column][self.rows]
-        if values.dtype.kind not in "fi" or ((values < 0) | (values > 1)).any():
-            raise GazelineError(f"{self.data.folder}: the column {column} must hold numbers from 0 to 1")
-        return values.astype(float)
+        gaze[self.data.shut[self.rows]] = np.nan
+        return {"gaze": gaze, "head": head, "eyes_open": self.data.eyes_open[self.rows]}
 
 
 def split_people(recipe: Recipe, stores: Sequence[PreparedData]) -> tuple[list[Samples], list[Samples]]:
