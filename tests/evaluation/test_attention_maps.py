@@ -46,7 +46,7 @@ def test_every_branch_gets_its_map(eye_input, branches):
 
 def test_cadse_s_map_covers_its_tokens():
     (found,) = explain_face(create_model("cadse-small"), FACE, EYES_PX).maps
-    assert (found.branch, found.heads.shape) == ("face", (2, 8, 8))
+    assert (found.branch, found.heads.shape) == ("face", (2, 7, 7))  # 112 px, by strides of 2, 2 and 4
 
 
 def test_what_cannot_be_drawn_is_named():
