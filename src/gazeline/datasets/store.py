@@ -83,7 +83,7 @@ class PreparedData:
     @property
     def shut(self) -> np.ndarray:
         """(N,) mask of the samples whose gaze is hidden behind both lids."""
-        return (self.eyes_open < _SHUT).all(1)
+        return self.eyes_open.max(1) < _SHUT
 
     def faces(self, indices: ArrayLike) -> np.ndarray:
         """uint8 normalised faces: (n, S, S, 3) RGB, or (n, S, S) from a grey store."""
