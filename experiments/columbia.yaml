@@ -1,7 +1,7 @@
 # What all models share. With 3,000 images and a few hundred steps, the papers' own recipes would barely have begun.
 epochs: null
-max_steps: 600
-batch_size: 64
+max_steps: 700
+batch_size: 32
 optimizer: adamw
 learning_rate: 3e-3
 warmup: 0.1
