@@ -102,7 +102,8 @@ def test_eight_bits_cannot_saturate_without_vnni(tmp_path):
     drift = export_onnx(network, tmp_path / "model.onnx", drawn_store(tmp_path / "data", 2, 16), int8=True)
     assert 1e-3 < drift.mean_deg < 0.5
     arrays = map(onnx.numpy_helper.to_array, onnx.load(tmp_path / "model.onnx").graph.initializer)
-    kernels = [array for array in arrays if array.ndim == 4]
-    assert [kernel.dtype for kernel in kernels] == [np.int8] * 3
+    stem, *kernels = sorted((array for array in arrays if array.ndim == 4), key=lambda kernel: kernel.shape[1])
+    assert stem.dtype == np.float32
+    assert [kernel.dtype for kernel in kernels] == [np.int8] * 2
     assert 2 * 255 * max(int(np.abs(kernel).max()) for kernel in kernels) < 2**15
     assert GazeModel(tmp_path / "model.onnx").crop == TINY.crop
