@@ -166,6 +166,17 @@ def test_a_folder_is_never_overwritten(data, tmp_path, no_curves):
     assert before == {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
 
 
+def test_a_record_without_the_optional_keys_is_the_same_run(data, tmp_path, no_curves):
+    first = fit(recipe("max_steps=1"), [data.folder], tmp_path / "plain")
+    assert not {"discount_unsure", "surround_warp", "surround_blur"} & set(
+        (tmp_path / "plain/run.json").read_text().split('"')
+    )
+    assert fit(recipe("max_steps=1"), [data.folder], tmp_path / "plain") == first
+    fit(recipe("max_steps=1", "discount_unsure=true"), [data.folder], tmp_path / "other")
+    with pytest.raises(GazelineError, match="differs in discount_unsure"):
+        fit(recipe("max_steps=1"), [data.folder], tmp_path / "other")
+
+
 def test_test_people_neither_train_nor_validate(tmp_path):
     marked = drawn_store(tmp_path / "marked", 5, 4, splits=["train", "Train", "val", "test", "unused"])
     unmarked = drawn_store(tmp_path / "unmarked", 4, 4)

@@ -73,3 +73,19 @@ def test_mirrored_samples_are_what_a_mirrored_face_would_give():
     for name, values in batch.items():
         for chosen, expected in ((flipped, mirror), (~flipped, plain)):
             assert np.abs(values[chosen].float().numpy() - expected[name]).max() <= (3 if name in spec.shapes else 1e-6)
+
+
+def test_unsure_samples_count_in_inverse_proportion_to_their_error():
+    outputs = {"gaze": torch.zeros(3, 2, requires_grad=True), "error_deg": torch.tensor([0.1, 0.3, 0.001]).log()}
+    labels = {"gaze": torch.tensor([[0, 0.2], [0, 0.2], [torch.nan] * 2])}
+    total_loss(outputs, labels, Recipe(discount_unsure=True))[0].backward()
+    assert outputs["gaze"].grad[:, 1].tolist() == pytest.approx([-0.75, -0.25, 0], abs=1e-4)
+
+
+@pytest.mark.parametrize("settings", [Augmentation(surround_blur=1), Augmentation(surround_warp=0.05)])
+def test_the_surround_changes_and_the_eyes_do_not(settings):
+    torch.manual_seed(0)
+    eyes = torch.randint(256, (16, 1, 80, 64), dtype=torch.uint8)
+    change = (augment({"eyes": eyes, "gaze": torch.zeros(16, 2)}, settings)["eyes"] - eyes).abs().view(32, 40, 64)
+    assert change[:, 13:25, 18:46].max() < 0.01
+    assert change[:, :3].mean() > 20

@@ -46,12 +46,15 @@ class GazeNetwork(nn.Module):
 
     def forward(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
         """What the losses need: pitch and yaw in radians, the log of the error's scale in radians, and logits."""
-        embedding = self.embed(self.body({name: self._scale(crops[name]) for name in self.spec.crop.shapes}))
+        embedding = self.embedding(crops)
         if not embedding.is_meta and torch.is_autocast_enabled(embedding.device.type):
             # bfloat16 would round an angle to a fifth of a degree.
             with torch.autocast(embedding.device.type, enabled=False):
-                return self._read_out(embedding.float())
-        return self._read_out(embedding)
+                return self.read_out(embedding.float())
+        return self.read_out(embedding)
+
+    def embedding(self, crops: dict[str, Tensor]) -> Tensor:
+        return self.embed(self.body({name: self._scale(crops[name]) for name in self.spec.crop.shapes}))
 
     def predict(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
         """The outputs of the model file: `gaze` and `head` (N, 3), `error_deg` (N,), `eyes_open` (N, 2)."""
@@ -68,7 +71,7 @@ class GazeNetwork(nn.Module):
         shapes = self.spec.crop.shapes
         return {name: torch.zeros(count, *shape, dtype=torch.uint8, device=device) for name, shape in shapes.items()}
 
-    def _read_out(self, embedding: Tensor) -> dict[str, Tensor]:
+    def read_out(self, embedding: Tensor) -> dict[str, Tensor]:
         outputs = {name: layer(embedding) for name, layer in self.outputs.items()}
         if "error_deg" in outputs:
             outputs["error_deg"] = outputs["error_deg"].squeeze(1) + math.log(_FIRST_ERROR_SCALE_RAD)

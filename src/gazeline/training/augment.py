@@ -8,6 +8,9 @@ from gazeline.training.recipe import Augmentation
 
 Batch = dict[str, Tensor]
 
+# A crop is centred between the eye's corners, which lie below the middle of the opening. A share of its width:
+_OPENING_ABOVE_MIDDLE = 0.016
+
 
 def augment(batch: Batch, settings: Augmentation) -> Batch:
     """Change the crops `face` and `eyes` (0..255), and the labels `gaze`, `head` (pitch, yaw) and `eyes_open`."""
@@ -18,7 +21,8 @@ def augment(batch: Batch, settings: Augmentation) -> Batch:
         batch["face"] = _degrade(batch["face"], settings)
     if "eyes" in batch:
         count, _, height, width = batch["eyes"].shape
-        each_eye = batch["eyes"].reshape(2 * count, 1, height // 2, width)
+        pairs = _disturb_surround(batch["eyes"].float().reshape(count, 2, height // 2, width), settings)
+        each_eye = pairs.reshape(2 * count, 1, height // 2, width)
         batch["eyes"] = _degrade(each_eye, settings).reshape(count, 1, height, width)
     return batch
 
@@ -42,6 +46,36 @@ def _mirror(batch: Batch) -> Batch:
         name: torch.where(chosen.view(-1, *[1] * (value.ndim - 1)), value, batch[name])
         for name, value in mirrored(batch).items()
     }
+
+
+def _disturb_surround(pairs: Tensor, settings: Augmentation) -> Tensor:
+    """Brows, creases and spectacles hint at the pitch in renders, but mislead in photos. `pairs` is (N, 2, H, W)."""
+    count, _, height, width = pairs.shape
+
+    def draw(low: float, high: float) -> Tensor:
+        return pairs.new_empty(count, 1, 1, 1).uniform_(low, high)
+
+    # In shares of the width, from the crop's middle.
+    x = (torch.arange(width, device=pairs.device) - (width - 1) / 2) / width
+    y = (torch.arange(height, device=pairs.device) - (height - 1) / 2)[:, None] / width
+
+    def outside(half_width: float | Tensor, half_height: float | Tensor, softness: float) -> Tensor:
+        return ((torch.hypot(x / half_width, (y + _OPENING_ABOVE_MIDDLE) / half_height) - 1) / softness).clamp(0, 1)
+
+    if settings.surround_warp:
+        knots = torch.randn(count, 2, 5, 5, device=pairs.device) * draw(0, settings.surround_warp)
+        bend = functional.interpolate(knots, (height, width), mode="bilinear", align_corners=True)
+        bend = bend * outside(0.34, 0.14, 0.8)
+        bend = torch.stack([bend, bend.flip(-1)], 1).flatten(0, 1)
+        grid = 2 * torch.stack([x + bend[:, 0] / 2, (y + bend[:, 1]) * (width / height)], -1)
+        each_eye = pairs.reshape(2 * count, 1, height, width)
+        pairs = functional.grid_sample(each_eye, grid, padding_mode="border", align_corners=False).view(pairs.shape)
+    if settings.surround_blur:
+        sigma_px = pairs.new_full((1, 1, 1, 1), 0.047 * width)
+        soft = _gaussian(height, sigma_px) @ pairs @ _gaussian(width, sigma_px).transpose(2, 3)
+        chosen = draw(0, 1) < settings.surround_blur
+        pairs = pairs.lerp(soft, chosen * outside(draw(0.33, 0.47), draw(0.14, 0.23), 0.3))
+    return pairs
 
 
 def _degrade(crops: Tensor, settings: Augmentation) -> Tensor:

@@ -62,7 +62,7 @@ class FoldFolder:
         begun = any(self.folder.glob("fold-*/*.safetensors")) or any(self.folder.glob("fold-*/*.pt"))
         if (self.folder / RECORD).exists():
             stored, wanted = FoldFolder.open(self.folder)._settings(), self._settings()
-            if begun and (changed := [key for key in wanted if stored.get(key) != wanted[key]]):
+            if begun and (changed := [key for key in wanted | stored if stored.get(key) != wanted.get(key)]):
                 raise GazelineError(
                     f"{self.folder}: holds a cross-validation that differs in {changed[0]}; repeat its settings to "
                     "resume it, or choose another folder"

@@ -16,22 +16,23 @@ def total_loss(outputs: dict[str, Tensor], labels: dict[str, Tensor], recipe: Re
     """The loss, and the mean gaze error in degrees. `gaze` and `head` are pitch and yaw in radians."""
     gaze, known = labels["gaze"].nan_to_num(), labels["gaze"].isfinite().all(1)
     error_rad = angle_rad(outputs["gaze"], gaze)
+    trust = known
+    if recipe.discount_unsure and "error_deg" in outputs:
+        # A dark or covered eye teaches little, yet its gradient is as long as a clear one's.
+        sureness = (-outputs["error_deg"].detach()).clamp(-_MAX_EXPONENT, _MAX_EXPONENT).exp()
+        trust = known * sureness / _mean(sureness, known).clamp(min=math.exp(-_MAX_EXPONENT))
     if recipe.loss == "angular":
-        loss = _mean(error_rad, known)
+        misses = error_rad
     else:
         # The short way round, for gaze that points away from the camera.
         miss = (outputs["gaze"] - gaze + math.pi) % math.tau - math.pi
         beta = 1.0 if recipe.loss == "smooth-l1" else 0.0
-        loss = _mean(
-            functional.smooth_l1_loss(miss, torch.zeros_like(miss), reduction="none", beta=beta).mean(1), known
-        )
+        misses = functional.smooth_l1_loss(miss, torch.zeros_like(miss), reduction="none", beta=beta).mean(1)
+    loss = _mean(misses * trust, known)
 
     if "error_deg" in outputs:
-        # Gamma(2, scale) likelihood of a detached error: claiming a large error never excuses the gaze from learning.
-        log_scale = outputs["error_deg"]
-        loss = loss + recipe.error_weight * _mean(
-            log_scale + error_rad.detach() * (-log_scale).clamp(max=_MAX_EXPONENT).exp() / 2, known
-        )
+        # Detached, so that the network gains nothing by claiming a large error.
+        loss = loss + recipe.error_weight * _mean(error_loss(outputs["error_deg"], error_rad.detach()), known)
     if "eyes_open" in outputs:
         openness = labels["eyes_open"]
         entropy = functional.binary_cross_entropy_with_logits(
@@ -42,6 +43,11 @@ def total_loss(outputs: dict[str, Tensor], labels: dict[str, Tensor], recipe: Re
         head = labels["head"]
         loss = loss + recipe.head_weight * _mean(angle_rad(outputs["head"], head.nan_to_num()), head.isfinite().all(1))
     return loss, _mean(error_rad.detach(), known).rad2deg()
+
+
+def error_loss(log_scale: Tensor, error_rad: Tensor) -> Tensor:
+    """Half the negative log-likelihood of the errors under Gamma(2, scale), less a constant."""
+    return log_scale + error_rad * (-log_scale).clamp(max=_MAX_EXPONENT).exp() / 2
 
 
 def angle_rad(first: Tensor, second: Tensor) -> Tensor:

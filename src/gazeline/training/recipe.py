@@ -17,6 +17,8 @@ RECIPE_FOLDER = Path(__file__).with_name("recipes")
 # These say where and how fast a run goes, so they may change when it resumes.
 MACHINE_KEYS = ("device", "devices", "precision", "speedup", "cache", "workers", "accumulate")
 
+# Version 1 of a run's record does not require these. Writing them when off would make its runs seem to differ.
+_OPTIONAL_KEYS = ("discount_unsure", "surround_warp", "surround_blur")
 _MAX_RECIPE_BYTES = 100_000
 _MAX_BASES = 8
 
@@ -33,6 +35,8 @@ class Augmentation:
     blur: float = 0.0  # sigma, in pixels of the crop
     noise: float = 0.0  # sigma, in grey levels
     shift: float = 0.0  # share of the crop's width
+    surround_warp: float = 0.0  # how far what lies around each eye bends, as a share of the crop's width
+    surround_blur: float = 0.0  # the share of samples in which it is blurred
 
     def __post_init__(self) -> None:
         if min(asdict(self).values()) < 0:
@@ -66,6 +70,7 @@ class Recipe:
 
     loss: Literal["angular", "l1", "smooth-l1"] = "angular"
     error_weight: float = 0.05
+    discount_unsure: bool = False
     eyes_open_weight: float = 0.1
     head_weight: float = 0.25
     augment: Augmentation = field(default_factory=Augmentation)
@@ -102,8 +107,12 @@ class Recipe:
                 raise ValueError(f"{key} must be positive")
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values."""
-        return json.loads(json.dumps(asdict(self)))
+        """Plain JSON values, by which a stored run is recognised. Optional keys that are off are left out."""
+
+        def given(items: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {key: value for key, value in items if value or key not in _OPTIONAL_KEYS}
+
+        return json.loads(json.dumps(asdict(self, dict_factory=given)))
 
     def model_spec(self, start: ModelSpec | None = None) -> ModelSpec:
         """The model to train: `start`, which describes `init`, or else the registry's, with this recipe's changes."""

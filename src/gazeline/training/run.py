@@ -43,7 +43,7 @@ class Run:
         if not (self.checkpoint.exists() or self.weights.exists()):
             return False
         stored, wanted = _comparable(record), _comparable(settings)
-        if changed := [key for key in wanted if stored.get(key) != wanted[key]]:
+        if changed := [key for key in wanted | stored if stored.get(key) != wanted.get(key)]:
             raise GazelineError(
                 f"{self.folder}: holds a run that differs in {changed[0]}; repeat its settings to resume it, "
                 "or choose another folder"

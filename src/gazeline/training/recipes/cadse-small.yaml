@@ -4,6 +4,9 @@ model: cadse-small
 epochs: 8
 batch_size: 512
 learning_rate: 2e-3
-weight_decay: 0.05
+warmup: 0.05
+ema: 0.999
 clip_norm: 1
-augment: {blur: 0.6, shift: 0.02}
+discount_unsure: false
+head_weight: 0.25
+augment: {blur: 0.6, shift: 0.02, surround_warp: 0, surround_blur: 0}
