@@ -9,6 +9,7 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angle_between_deg, head_angles, head_rotation, vector_from_angles
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.normalization import HeadPose
+from gazeline.synthesis.glasses import sight_behind
 from gazeline.synthesis.portraits import lift_portrait
 from gazeline.synthesis.render import render
 from gazeline.synthesis.scene import Scene, random_scene
@@ -47,6 +48,13 @@ def iris_centre_mm(head, shown):
 def test_the_iris_moves_as_on_a_real_eyeball(head, pitch_deg, yaw_deg):
     moved_mm = iris_centre_mm(head, scene(pitch_deg, yaw_deg)) - iris_centre_mm(head, scene())
     assert moved_mm == pytest.approx(-10.45 * np.sin(np.radians([yaw_deg, pitch_deg])), abs=0.45)
+
+
+@pytest.mark.parametrize(("dioptres", "eye_deg"), [(0, 10), (-5, 8.8), (3, 10.9)])
+def test_eyes_turn_less_behind_a_lens_for_short_sight(dioptres, eye_deg):
+    """The ocular rotation factor of spectacle optics, for a lens 27 mm from the eye's pivot."""
+    to_lens, gaze = vector_from_angles(0, 0.3), vector_from_angles(np.radians(10), 0.3)
+    assert angle_between_deg(sight_behind(gaze, to_lens, dioptres), to_lens) == pytest.approx(eye_deg, abs=0.05)
 
 
 def test_a_wink_shuts_the_named_eye_only(head):

@@ -110,7 +110,6 @@ def shade_eye(
         unfolded = eyes.lower_fade * middle * _ramp(y - lower, 6.0, 3.0)
         # The mesh is too coarse to shade the lid's own bulges.
         relief = eyes.relief[0] * _peak(y - lower, 0.5, 1.0) + eyes.relief[1] * _peak(y - lower, 2.0, 2.0)
-        relief -= eyes.narrow_shadow * 0.12 * min(max(lowered, -1.0), 3.0) * _peak(y - lower, 0.5, 3.5)
         relief += eyes.relief[2] * _peak(y - lower, eyes.roll_mm, 2.0)
     else:
         source_y = rest_upper + (y - upper) / (lower - upper) * (rest_lower - rest_upper)
@@ -120,7 +119,14 @@ def shade_eye(
         wing = _ramp(past_outer, -5.0, -1.0) * _ramp(past_outer, 7.0, 4.0) * _peak(upper - y, 3.5, 3.5)
         unfolded = max(unfolded, min(1.5 * wing, 1.0) * eyes.lower_fade)
     photo = scaled(_mix(fetch(texture, PX_PER_MM, x, source_y)[0], plain, unfolded), 1 + middle * relief)
-    overhang = _overhang(eyes, side, x, y - upper)
+    # The narrower the opening, the less of the room lights the eye: its corners dim, and so does a lowered gaze.
+    dimness = eyes.corner_shadow * min((2 * across - 1) ** 2, 1.0)
+    dimness += (1 - dimness) * eyes.narrow_shadow * _ramp(lower - upper, 11.0, 1.0)
+    # That shade has no sharp edge at the corners, where the measured lids are least sure.
+    cornered = _ramp(min(across, 1 - across), 0.3, 0.1)
+    feather = 0.05 + eyes.feather_mm * cornered
+    depth = min(y - upper, lower - y) - 20 * max(-across, across - 1, 0.0)
+    overhang = _overhang(eyes, side, x, y - upper) * (1 - dimness * cornered * _ramp(depth, -feather, feather))
     inside = _ramp(min(y - upper, lower - y), 0.0, 0.25)
     if inside == 0:
         return scaled(photo, overhang), 1.0
@@ -140,9 +146,7 @@ def shade_eye(
     # The flash made the inner corner glitter; in other light it is dull.
     caruncle = eyes.caruncle[0] * _ramp(across if side else 1 - across, 0.24, 0.14)
     white = _mix(white, scaled(_row(eyes.lid_rgb, side), eyes.caruncle[1]), caruncle)
-    # The narrower the opening, the less of the room lights the eye: its corners dim, and so does a lowered gaze.
-    white = scaled(white, 1 - eyes.corner_shadow * (2 * across - 1) ** 2)
-    white = scaled(white, 1 - eyes.narrow_shadow * _ramp(lower - upper, 11.0, 1.0))
+    white = scaled(white, 1 - dimness * (1 - cornered))
     ball, glint = _trace_eyeball(eyes, side, from_globe, ray, white, _ramp(min(across, 1 - across), 0.03, 0.1))
     shadow = (1 - eyes.lid_shadow * math.exp((upper - y) / eyes.lid_shadow_mm)) * (
         1 - eyes.lower_shadow * math.exp((y - lower) / 0.5)

@@ -3,13 +3,28 @@
 import cv2
 import numpy as np
 
+from gazeline.geometry.angles import unit
 from gazeline.synthesis.canvas import Canvas
 from gazeline.synthesis.shape import OUTWARD, Shape, on_grid
 
 _TURN = np.linspace(0, 2 * np.pi, 41)
+# From a spectacle lens to the eye's pupil, and to the point that the eye turns about.
+_TO_PUPIL_M, _TO_PIVOT_M = 0.016, 0.027
 
 
-def draw_glasses(canvas: Canvas, shape: Shape, lens_mm: np.ndarray, rng: np.random.Generator, dark: bool) -> None:
+def random_dioptres(rng: np.random.Generator) -> float:
+    """Most lenses correct short sight."""
+    return float(rng.triangular(-9, -2.5, 3))
+
+
+def sight_behind(gaze: np.ndarray, to_lens: np.ndarray, dioptres: float) -> np.ndarray:
+    """Where an eye seems to point. A lens is a prism off its centre: with short sight, eyes turn less than the gaze."""
+    return unit(to_lens + (gaze - to_lens) / (1 - _TO_PIVOT_M * dioptres))
+
+
+def draw_glasses(
+    canvas: Canvas, shape: Shape, lens_mm: np.ndarray, dioptres: float, dark: bool, rng: np.random.Generator
+) -> None:
     """`lens_mm` is where the camera is."""
     half_width, half_height, squareness = (
         rng.uniform(23, 28.5),
@@ -18,10 +33,15 @@ def draw_glasses(canvas: Canvas, shape: Shape, lens_mm: np.ndarray, rng: np.rand
     )
     centre_x, centre_y = half_width + rng.uniform(7, 10), shape.globes_mm[:, 1].mean() + rng.normal(4, 4.5)
     bridge_z = on_grid(shape.vertices_mm, np.array([[0, centre_y - 4]]))[0, 2]
-    front_z, tilt, wrap = min(-rng.uniform(17, 26), bridge_z - 1), rng.uniform(0, 0.22), rng.uniform(0.0005, 0.0028)
+    front_z, tilt, wrap = min(-rng.uniform(15, 25), bridge_z - 1), rng.normal(0.12, 0.12), rng.uniform(0.0005, 0.0028)
+    squareness = np.where(np.sin(_TURN) < 0, squareness * rng.uniform(0.6, 1.2), squareness)
     x, y = (np.sign(wave) * np.abs(wave) ** squareness for wave in (np.cos(_TURN), np.sin(_TURN)))
-    x = centre_x + half_width * x * (1 - rng.uniform(0, 0.14) * y)
-    y = half_height * y
+    # Frames slant and bow by design, so that their outline is no sure sign of a nodding head.
+    slant_mm, bow_mm = rng.normal((-0.5, 0), (1.5, 1.5))
+    x, y = (
+        centre_x + half_width * x * (1 - rng.uniform(0, 0.2) * y),
+        y * (half_height + rng.normal(0.3, 1) * x) + slant_mm * x + bow_mm * (x**2 - 0.5),
+    )
     rim = np.c_[x, centre_y + y, front_z + tilt * y + wrap * x**2]
     mirror = np.c_[OUTWARD, np.ones((2, 2))][:, None]
     rims = rim * mirror
@@ -33,11 +53,13 @@ def draw_glasses(canvas: Canvas, shape: Shape, lens_mm: np.ndarray, rng: np.rand
     shadow = rims + np.r_[rng.normal((0, 5), 4), rng.uniform(2, 8)]
     canvas.stroke(shadow, width_mm + rng.uniform(0.5, 3), (0, 0, 0), rng.uniform(0, 0.16))
 
-    # Most lenses correct short sight, and shrink the eye behind them.
-    zoom, haze = rng.choice([rng.uniform(0.86, 1), rng.uniform(0.95, 1.07)]), rng.uniform(0, 1) ** 3 * 0.3
+    # Seen obliquely a lens is stronger, above all along the way it is turned.
+    obliqueness = np.minimum((lens_mm[:2] / lens_mm[2]) ** 2, 1)
+    zoom = 1 / (1 - _TO_PUPIL_M * np.minimum(dioptres * (1 + 1.5 * obliqueness + 0.5 * obliqueness.sum()), 8))
+    haze, glare = rng.uniform(0, 1, 2) ** (2.5, 1.7) * (0.35, 0.55)
     clearness = rng.uniform(0.03, 0.45) if dark else rng.uniform(0.85, 1)
     for outline in sorted(rims, key=lambda points: -np.linalg.norm(points[0] - lens_mm)):
-        _draw_lens(canvas, outline, zoom, clearness, haze, rng)
+        _draw_lens(canvas, outline, zoom, clearness, haze, glare, rng)
 
     widths = np.full(len(_TURN), width_mm)
     if metal and rng.random() < 0.5:
@@ -57,7 +79,13 @@ def draw_glasses(canvas: Canvas, shape: Shape, lens_mm: np.ndarray, rng: np.rand
 
 
 def _draw_lens(
-    canvas: Canvas, outline_mm: np.ndarray, zoom: float, clearness: float, haze: float, rng: np.random.Generator
+    canvas: Canvas,
+    outline_mm: np.ndarray,
+    zoom: np.ndarray,
+    clearness: float,
+    haze: float,
+    glare: float,
+    rng: np.random.Generator,
 ) -> None:
     screen = canvas.project(outline_mm)
     left, top = np.maximum(screen[:, :2].min(0), 0).astype(int)
@@ -65,9 +93,9 @@ def _draw_lens(
     blotches = rng.normal(0, 1, (rng.integers(2, 6), rng.integers(2, 14))).astype(np.float32)
     blocks = rng.random() < 0.5
     threshold, edge, glare, veil = (
-        rng.uniform(-0.5, 1.8),
+        rng.uniform(-0.5, 1.4),
         rng.uniform(0.5, 4),
-        rng.uniform(0, 1) ** 2.5,
+        glare * rng.uniform(0.3, 1),
         rng.uniform(120, 230),
     )
     if right - left < 2 or bottom - top < 2:
@@ -82,7 +110,7 @@ def _draw_lens(
     behind = cv2.warpAffine(canvas.image, from_window, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     # Lamps mirror as blobs; windows, doors and screens as blocks.
     mirrored = cv2.resize(blotches, size, interpolation=cv2.INTER_NEAREST if blocks else cv2.INTER_CUBIC)
-    reflection = haze + 0.55 * glare * np.clip(edge * (cv2.blur(mirrored, (3, 3)) - threshold), 0, 1)
+    reflection = haze + glare * np.clip(edge * (cv2.blur(mirrored, (3, 3)) - threshold), 0, 1)
     reflection = cv2.merge([reflection.astype(np.float32)] * 3)
     canvas.image[window] = cv2.copyTo(
         behind * (1 - reflection) * clearness + reflection * veil, inside, canvas.image[window].copy()

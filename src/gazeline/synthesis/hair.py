@@ -9,10 +9,10 @@ from gazeline.synthesis.shape import OUTWARD, on_grid
 
 
 def draw_lashes(canvas: Canvas, head: Head, eyes: Eyes, vertices_mm: np.ndarray, rng: np.random.Generator) -> None:
-    """Lashes leave the lid forward and curl away from the eye. They swing down as the upper lid lowers."""
+    """Lashes leave the lid forward and curl away from the eye. They swing down as the eye shuts."""
     length_mm, width_mm = rng.uniform(4, 8.5), rng.uniform(0.05, 0.17)
     start_rad, curl_rad = rng.normal(0.35, 0.25), rng.uniform(0.1, 1.0)
-    line_mm, line_opacity = rng.uniform(0.6, 2.0), rng.uniform(0, 0.65)
+    line_mm, line_opacity = rng.uniform(0.7, 2.4), rng.uniform(0, 0.78)
     for eye, side in enumerate(OUTWARD):
         # The roots run together into a dark line, which is heavier on a lowered lid.
         start_mm, end_mm = head.corners_x_mm[eye]
@@ -25,12 +25,10 @@ def draw_lashes(canvas: Canvas, head: Head, eyes: Eyes, vertices_mm: np.ndarray,
         for lid, count, size, away in ((0, 60, 1.0, -1), (1, 22, rng.uniform(0.2, 0.55), 1)):
             across = rng.uniform(0.04, 0.86, count)
             column = (across if side < 0 else 1 - across) * (LID_COLUMNS - 1)
-            lid_y, rest_y = (
-                np.interp(column, np.arange(LID_COLUMNS), lids[eye, lid]) for lids in (eyes.lids_y_mm, head.lids_y_mm)
-            )
+            lid_y = np.interp(column, np.arange(LID_COLUMNS), eyes.lids_y_mm[eye, lid])
             x_mm = np.interp(column, [0, LID_COLUMNS - 1], head.corners_x_mm[eye])
             roots = on_grid(vertices_mm, np.c_[x_mm, lid_y + away * (rng.uniform(0.1, 0.7, count) + lid)])
-            dip = (0.55 if lid else start_rad) + (lid_y - rest_y) / 7 + rng.normal(0, 0.13, count)
+            dip = (0.55 if lid else start_rad + shut) + rng.normal(0, 0.13, count)
             dip = dip[:, None] + away * curl_rad * size * np.array([0, 0.5, 1])
             fan = (side * (0.62 - across) * 1.3 + rng.normal(0, 0.15, count))[:, None]
             steps = np.stack([np.cos(dip) * np.sin(fan), np.sin(dip), -np.cos(dip) * np.cos(fan)], -1)

@@ -20,8 +20,11 @@ def light_face(
     face = bump(0, 10, 35, 25)
     # Light adds up linearly, but pixel values are close to its square root.
     gain = 0.94 * np.sqrt(light * face.sum() / (light * face).sum())
+    # The portrait's frontal light has dimmed what slopes away from it, such as the sides of the nose.
+    gain *= (1 + np.gradient(head.depth_mm, GRID_X_MM, axis=1) ** 2 * face) ** rng.uniform(0, 0.4)
 
     socket, bag, fold = rng.normal((0.14, 0.1, -0.03), (0.17, 0.13, 0.14))
+    socket += 0.4 * rng.random() ** 2
     socket_y_mm = rng.uniform(-3, 6)
     for (x_mm, y_mm), side in zip(head.eyes_mm, OUTWARD, strict=True):
         shadows = socket * bump(x_mm - 5 * side, y_mm + socket_y_mm, 14, 9) + bag * bump(

@@ -10,7 +10,7 @@ from gazeline.geometry.camera import Camera
 from gazeline.synthesis import surroundings
 from gazeline.synthesis.canvas import Canvas
 from gazeline.synthesis.eyes import pose_eyes
-from gazeline.synthesis.glasses import draw_glasses
+from gazeline.synthesis.glasses import draw_glasses, random_dioptres, sight_behind
 from gazeline.synthesis.hair import draw_fringe, draw_lashes
 from gazeline.synthesis.head import GRID_MM, Head
 from gazeline.synthesis.lighting import light_face
@@ -43,8 +43,10 @@ def render_projected(head: Head, scene: Scene, pixels_from_cam: np.ndarray, size
     gaze_sheet, lens_mm = gaze_cam @ cam_from_sheet, -origin_mm @ cam_from_sheet
     to_lens = lens_mm / np.linalg.norm(lens_mm)
 
-    shape = shape_face(head, shape_rng, scene.variety, float(angles_from_vector(gaze_sheet).pitch_rad))
-    eyes = pose_eyes(head, shape, scene, gaze_sheet, to_lens, eye_rng)
+    dioptres = random_dioptres(extra_rng) * scene.glasses
+    sight = gaze_sheet if scene.own_eyes else sight_behind(gaze_sheet, to_lens, dioptres)
+    shape = shape_face(head, shape_rng, scene.variety, float(angles_from_vector(sight).pitch_rad))
+    eyes = pose_eyes(head, shape, scene, sight, to_lens, eye_rng)
     light = light_face(head, shape.vertices_mm, to_lens, light_rng, scene.variety)
     skin_gain = np.exp(scene.variety * (light_rng.normal(0, 0.18) + light_rng.normal(0, 0.025, 3)))
 
@@ -63,7 +65,7 @@ def render_projected(head: Head, scene: Scene, pixels_from_cam: np.ndarray, size
     if hindrance == "fringe":
         draw_fringe(canvas, head, shape.vertices_mm, extra_rng)
     if scene.glasses or hindrance == "dark lenses":
-        draw_glasses(canvas, shape, lens_mm, extra_rng, dark=hindrance == "dark lenses")
+        draw_glasses(canvas, shape, lens_mm, dioptres, hindrance == "dark lenses", extra_rng)
     if hindrance == "obstacle":
         surroundings.draw_obstacle(canvas, head.lid_rgb[0] * skin_gain, extra_rng)
 

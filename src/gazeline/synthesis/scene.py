@@ -32,13 +32,13 @@ class Scene:
 
 def random_scene(rng: np.random.Generator, origin_cam_mm: np.ndarray) -> Scene:
     """Head yaw to ±60° and pitch to ±35° as seen from the lens, and the eyes over their whole range."""
-    own_eyes = rng.random() < 0.06
+    own_eyes = rng.random() < 0.1
     if own_eyes:
         pitch_deg, yaw_deg = rng.normal(0, 6, 2).clip(-14, 14)
     elif rng.random() < 0.45:
         pitch_deg, yaw_deg = rng.uniform(-35, 35), rng.uniform(-60, 60)
     else:
-        pitch_deg, yaw_deg = rng.normal(0, 12), rng.normal(0, 22)
+        pitch_deg, yaw_deg = rng.normal(0, 12), rng.uniform(-40, 40)
     angles_deg = np.clip(pitch_deg, -35, 35), np.clip(yaw_deg, -60, 60), rng.normal(0, 7)
     ray_from_head = head_rotation(*np.radians(angles_deg))
     cam_from_ray = aim_at(origin_cam_mm, np.eye(3)).T
@@ -69,7 +69,7 @@ def random_scene(rng: np.random.Generator, origin_cam_mm: np.ndarray) -> Scene:
         cam_from_head @ gaze_head,
         seed=int(rng.integers(2**62)),
         closed=(closed[0], closed[1]),
-        glasses=rng.random() < 0.35,
+        glasses=rng.random() < 0.45,
         occluded=rng.random() < 0.3,
         variety=rng.uniform(0.3, 1.0) if own_eyes else 1.0,
         own_eyes=own_eyes,

@@ -9,7 +9,7 @@ def degrade(image: np.ndarray, px_per_mm: float, rng: np.random.Generator) -> np
     size_wh = image.shape[1::-1]
     quality = rng.random()
     # A face is about 140 mm wide, so 0.2 px/mm is a face of 28 px.
-    detail_px_per_mm = rng.uniform(0.2, 0.5) if quality < 0.05 else rng.uniform(0.45, 1.4) if quality < 0.33 else np.inf
+    detail_px_per_mm = rng.uniform(0.2, 0.5) if quality < 0.04 else rng.uniform(0.45, 1.4) if quality < 0.27 else np.inf
     if detail_px_per_mm < px_per_mm:
         shrink = px_per_mm / detail_px_per_mm
         soft = cv2.GaussianBlur(image, (0, 0), 0.28 * shrink)

@@ -34,7 +34,7 @@ def shoot_sample(head: Head, rng: np.random.Generator, source: str, grey: bool) 
     turn = head_rotation(*np.radians(slip * rng.normal(0, (5, 5, 2))))
     shift_mm = slip * rng.normal(0, 1.2, 3)
     # Landmarks understate how far a head is turned, and so take it to be further away.
-    distance_error = np.exp(slip * rng.normal(0, 0.04) + rng.uniform(0, 0.3) * pose.cam_from_head[0, 2] ** 2)
+    distance_error = np.exp(slip * rng.normal(0, 0.035) + rng.uniform(0, 0.55) * pose.cam_from_head[0, 2] ** 2)
     believed = HeadPose(pose.cam_from_head @ turn, pose.origin_cam_mm * distance_error + shift_mm)
     view = view_face(Normalization(), FRAME_CAMERA, believed, np.zeros((2, 2)))
     shot = render_projected(head, scene, view.face_from_image @ FRAME_CAMERA.matrix, (view.size_px, view.size_px))
