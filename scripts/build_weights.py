@@ -2,15 +2,16 @@
 
 python scripts/build_weights.py PORTRAITS [--work runs/shipped] [-o src/gazeline/weights] [KEY=VALUE...]
 
-PORTRAITS is the Face Research Lab London Set's frontal photos, named like 001_03.jpg. The renders take 14 GB.
+PORTRAITS is the Face Research Lab London Set's frontal photos, named like 001_03.jpg. The renders take 8 GB.
 """
 
 import argparse
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
-RENDERS = 270_000
+RENDERS = 150_000
 # The one number of each model that is set on Columbia Gaze. It widens error_deg, and does not move the gaze.
 ERROR_SCALES = {"ares-gaze-small": 1.2, "cadse-small": 1.1}
 
@@ -46,7 +47,10 @@ def main() -> None:
         run, model = options.work / name, options.output / f"{name}.onnx"
         gazeline("train", name, renders, *options.overrides, "-o", run)
         int8 = ["--int8"] if name == "ares-gaze-small" else []
-        gazeline("export", run, "-o", model, "--weights", "--error-scale", scale, "--data", renders, *int8)
+        fitted = options.work / f"{name}.safetensors"
+        fit_error = Path(__file__).with_name("fit_error.py")
+        subprocess.run([sys.executable, fit_error, run, renders, options.work / "training", "-o", fitted], check=True)
+        gazeline("export", fitted, "-o", model, "--weights", "--error-scale", scale, "--data", renders, *int8)
 
 
 if __name__ == "__main__":

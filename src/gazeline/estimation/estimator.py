@@ -10,7 +10,7 @@ import numpy as np
 
 from gazeline.errors import GazelineError
 from gazeline.estimation.calibration import Calibration
-from gazeline.estimation.model import GazeModel, Prediction
+from gazeline.estimation.model import GazeModel, Prediction, model_path
 from gazeline.estimation.observation import Observation, interpret, observe, picture_of, place
 from gazeline.estimation.participant import Participant
 from gazeline.estimation.pipeline import overlapped
@@ -82,13 +82,14 @@ class GazeEstimator:
         mirrored: bool = False,
         smooth: bool = False,
     ) -> None:
-        self.model = model if isinstance(model, GazeModel) else GazeModel(model, device)
+        self.calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
+        sha256 = self.calibration.setup.model_sha256 if self.calibration else ""
+        self.model = model if isinstance(model, GazeModel) else GazeModel(model_path(model, sha256), device)
         if self.model.settings.get("gaze_frame") == "head":
             raise GazelineError(
                 f"{self.model.path}: it predicts gaze relative to the head, which only evaluate can use"
             )
         self.camera = Camera.load(camera) if isinstance(camera, str | Path) else camera
-        self.calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
         self.one_person, self.mirrored, self.smooth = one_person, mirrored, smooth
         self._finder = FaceFinder()
         self._recording = _Recording(self._finder)

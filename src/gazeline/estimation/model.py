@@ -31,12 +31,16 @@ class Prediction(NamedTuple):
     head_norm: np.ndarray  # (N, 3)
 
 
-def model_path(model: str | Path | None = None) -> Path:
-    """The file of a shipped model's name, or the given file."""
+def model_path(model: str | Path | None = None, calibrated_sha256: str = "") -> Path:
+    """The file of a shipped model's name, or the given file.
+
+    A calibration corrects the errors of one set of weights, so a name gives the earlier ones that it was made with.
+    """
     shipped = {path.stem: path for path in sorted(_WEIGHTS.glob("*.onnx"))}
     model = model or DEFAULT_MODEL
     if isinstance(model, str) and model.lower() in shipped:
-        return shipped[model.lower()]
+        earlier = _WEIGHTS.glob(f"earlier/{model.lower()}-*.onnx") if calibrated_sha256 else ()
+        return next((path for path in earlier if file_sha256(path) == calibrated_sha256), shipped[model.lower()])
     if Path(model).is_dir() or Path(model).suffix.lower() == ".safetensors":
         raise UsageError(f"{model}: not an ONNX file; `gazeline export` makes one from a run or its weights")
     if not Path(model).is_file():

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from gazeline.estimation.calibration import Calibration
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.model import model_path
 from gazeline.files import file_sha256
@@ -26,7 +27,8 @@ class Settings:
 
     def files(self) -> dict[str, Path]:
         """The files that the estimator reads, by option."""
-        given = {"model": model_path(self.model), "camera": self.camera, "calibration": self.calibration}
+        sha256 = Calibration.load(self.calibration).setup.model_sha256 if self.calibration else ""
+        given = {"model": model_path(self.model, sha256), "camera": self.camera, "calibration": self.calibration}
         return {option: Path(path) for option, path in given.items() if path}
 
     def absolute(self) -> Self:

@@ -1,7 +1,4 @@
-"""The colour of one point in or around an eye: lids slide over the photo, and the eyeball is ray-traced.
-
-Numba compiles this into raster.py's cache, which only a change to that file renews: touch it after editing here.
-"""
+"""The colour of one point in or around an eye: lids slide over the photo, and the eyeball is ray-traced."""
 
 import math
 

@@ -63,7 +63,7 @@ def pose_eyes(
     sights = unit(target_mm - shape.globes_mm * (1, 1, 0))
     axes = np.array([_turned(rest, sight) for rest, sight in zip(shape.rest_axes, sights, strict=True)])
     # The eye has no fixed pivot: it turns sideways about a point behind its centre, and up and down about one in front.
-    levers_mm = scene.variety * rng.normal((1.5, -0.7, 0), (0.4, 0.4, 0))
+    levers_mm = scene.variety * rng.normal((1.5, -1.0, 0), (0.4, 0.4, 0))
     globes_mm = shape.globes_mm + levers_mm * (axes - shape.rest_axes)
     iris_x_mm = head.iris_mm[:, 0] + LIMBUS_DEPTH_MM * (axes - shape.rest_axes)[:, 0]
     lids_y_mm = _move_lids(head, shape, scene, float(angles_from_vector(gaze_sheet).pitch_rad), iris_x_mm, rng)
@@ -139,7 +139,7 @@ def _move_lids(
 ) -> np.ndarray:
     """The upper lid outruns the iris, most of all on the way down; the lower goes about half as far."""
     drop_mm = -LIMBUS_DEPTH_MM * np.sin(pitch_rad)
-    down_gain, up_gain, lower_gain = rng.uniform((1.3, 1.1, 0.3), (1.7, 1.5, 0.6)) - shape.opening_gain
+    down_gain, up_gain, lower_gain = rng.uniform((1.3, 1.1, 0.4), (1.7, 1.5, 0.7)) - shape.opening_gain
     # People posing for a portrait hold their eyes wider than they do at rest.
     droop_mm, squint_mm = scene.variety * rng.normal((0.3, 0), (0.3, 0.2))
     upper_arch, lower_arch = _ARCH ** rng.uniform(0.6, 1.0), _ARCH ** rng.uniform(0.7, 1.1)

@@ -1,10 +1,13 @@
 """Rasterises the face mesh and shades its pixels."""
 
 import math
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from numba import njit
 
+from gazeline.files import file_sha256
 from gazeline.synthesis.eye_shader import fetch, kernel, shade_eye
 from gazeline.synthesis.eyes import Eyes
 from gazeline.synthesis.head import GRID_X_MM, PX_PER_MM, Head
@@ -64,8 +67,16 @@ def shade(
     _shade(image, depth_mm, *mesh, *textures, eyes, eye_boxes, lens_mm, skin_gain, level + 1, np.empty((7, 3)))
 
 
+def _named_after_shader(function: Callable[..., None]) -> Callable[..., None]:
+    """Numba renews a cached function only when its own file changes, and would keep an old eye shader inside it."""
+    for name in ("eye_shader.py", "eyes.py"):
+        function.__qualname__ += "_" + file_sha256(Path(__file__).with_name(name))[:8]
+    return function
+
+
 # It allocates nothing, and counting references to the eyes' arrays would take most of its time.
 @njit(cache=True, fastmath=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+@_named_after_shader
 def _shade(
     image: np.ndarray,
     depth_mm: np.ndarray,

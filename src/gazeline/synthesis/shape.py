@@ -81,7 +81,7 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_r
     globes = irises - LIMBUS_DEPTH_MM * rest_axes
     inner_slope, outer_slope = 0.65 + vary(0.25), 0.85 + vary(0.3)
     # The whole opening follows the eye up and down.
-    drop_mm, opening_gain = -LIMBUS_DEPTH_MM * np.sin(eye_pitch_rad), rng.uniform(0.34, 0.56)
+    drop_mm, opening_gain = -LIMBUS_DEPTH_MM * np.sin(eye_pitch_rad), rng.uniform(0.45, 0.65)
     for globe, (eye_x, eye_y), side in zip(globes, head.eyes_mm, OUTWARD, strict=True):
         vertices[..., 1] += drop_mm * opening_gain * bump(eye_x + 2 * side, eye_y, 20, 10)
         _drape_lids(vertices, globe, side, inner_slope, outer_slope)
