@@ -7,6 +7,7 @@ from drawn_faces import EYES_PX, draw_face
 
 from gazeline.geometry.crops import CropSpec, cut_crops
 from gazeline.models.network import create_model
+from gazeline.models.surround import blur_surround
 from gazeline.training.augment import augment
 from gazeline.training.losses import total_loss
 from gazeline.training.recipe import Augmentation, Recipe
@@ -82,10 +83,17 @@ def test_unsure_samples_count_in_inverse_proportion_to_their_error():
     assert outputs["gaze"].grad[:, 1].tolist() == pytest.approx([-0.75, -0.25, 0], abs=1e-4)
 
 
-@pytest.mark.parametrize("settings", [Augmentation(surround_blur=1), Augmentation(surround_warp=0.05)])
-def test_the_surround_changes_and_the_eyes_do_not(settings):
+@pytest.mark.parametrize(
+    "disturb",
+    [
+        lambda eyes: augment({"eyes": eyes}, Augmentation(surround_warp=0.05))["eyes"],
+        lambda eyes: blur_surround(eyes, training_share=1),
+        blur_surround,
+    ],
+)
+def test_the_surround_changes_and_the_eyes_do_not(disturb):
     torch.manual_seed(0)
     eyes = torch.randint(256, (16, 1, 80, 64), dtype=torch.uint8)
-    change = (augment({"eyes": eyes, "gaze": torch.zeros(16, 2)}, settings)["eyes"] - eyes).abs().view(32, 40, 64)
+    change = (disturb(eyes) - eyes).abs().view(32, 40, 64)
     assert change[:, 13:25, 18:46].max() < 0.01
     assert change[:, :3].mean() > 20

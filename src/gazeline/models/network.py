@@ -10,7 +10,8 @@ from gazeline.models.ares import AresBody
 from gazeline.models.attention import set_form
 from gazeline.models.cadse import CadseBody
 from gazeline.models.registry import model_spec
-from gazeline.models.spec import Cadse, ModelSpec
+from gazeline.models.spec import AresGaze, Cadse, ModelSpec
+from gazeline.models.surround import blur_surround
 
 # ImageNet's, averaged over the colours, on 0..255.
 _PIXEL_MEAN, _PIXEL_SPREAD = 114.5, 57.6
@@ -54,6 +55,9 @@ class GazeNetwork(nn.Module):
         return self.read_out(embedding)
 
     def embedding(self, crops: dict[str, Tensor]) -> Tensor:
+        config = self.spec.architecture
+        if isinstance(config, AresGaze) and config.surround_blur and "eyes" in self.spec.crop.shapes:
+            crops = crops | {"eyes": blur_surround(crops["eyes"], config.surround_blur if self.training else None)}
         return self.embed(self.body({name: self._scale(crops[name]) for name in self.spec.crop.shapes}))
 
     def predict(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:

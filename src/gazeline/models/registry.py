@@ -36,6 +36,7 @@ _SMALL_BRANCH = Backbone(
 _SMALL_ARES = AresGaze(
     face=replace(_SMALL_BRANCH, widths=(16, 32, 64), blocks=(1, 1, 1), attention_stages=(3,)),  # if given a face crop
     eyes=replace(_SMALL_BRANCH, stem_width=32, widths=(32, 64, 128), blocks=(2, 2, 1), attention_stages=(3,)),
+    surround_blur=0.7,
     standardize=True,
     head_norm=True,
     outputs=("error_deg", "eyes_open", "head"),

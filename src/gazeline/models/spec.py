@@ -77,6 +77,12 @@ class AresGaze(Architecture):
     face: Backbone = field(default_factory=Backbone)
     eyes: Backbone = field(default_factory=Backbone)
     eye_input: Literal["stacked", "shared", "twin"] = "stacked"
+    surround_blur: float = 0.0  # above 0, blurs around the eyes: in this share of training samples, and always after
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.surround_blur <= 1:
+            raise ValueError("surround_blur is 0 to 1")
 
 
 @dataclass(frozen=True)
@@ -137,6 +143,8 @@ class ModelSpec:
     def to_dict(self) -> dict[str, Any]:
         content: dict[str, Any] = {"format_version": FORMAT_VERSION} | asdict(self)
         content["architecture"]["family"] = self.architecture.family
+        if not content["architecture"].get("surround_blur", True):
+            del content["architecture"]["surround_blur"]  # Optional, so that stored runs without it still match.
         return content
 
     @classmethod

@@ -4,12 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gazeline.models.surround import gaussian, outside, places
 from gazeline.training.recipe import Augmentation
 
 Batch = dict[str, Tensor]
-
-# A crop is centred between the eye's corners, which lie below the middle of the opening. A share of its width:
-_OPENING_ABOVE_MIDDLE = 0.016
 
 
 def augment(batch: Batch, settings: Augmentation) -> Batch:
@@ -21,7 +19,9 @@ def augment(batch: Batch, settings: Augmentation) -> Batch:
         batch["face"] = _degrade(batch["face"], settings)
     if "eyes" in batch:
         count, _, height, width = batch["eyes"].shape
-        pairs = _disturb_surround(batch["eyes"].float().reshape(count, 2, height // 2, width), settings)
+        pairs = batch["eyes"].reshape(count, 2, height // 2, width)
+        if settings.surround_warp:
+            pairs = _warp_surround(pairs.float(), settings.surround_warp)
         each_eye = pairs.reshape(2 * count, 1, height // 2, width)
         batch["eyes"] = _degrade(each_eye, settings).reshape(count, 1, height, width)
     return batch
@@ -48,34 +48,16 @@ def _mirror(batch: Batch) -> Batch:
     }
 
 
-def _disturb_surround(pairs: Tensor, settings: Augmentation) -> Tensor:
-    """Brows, creases and spectacles hint at the pitch in renders, but mislead in photos. `pairs` is (N, 2, H, W)."""
+def _warp_surround(pairs: Tensor, reach: float) -> Tensor:
+    """Bend what lies around (N, 2, H, W) eyes, alike on both sides."""
     count, _, height, width = pairs.shape
-
-    def draw(low: float, high: float) -> Tensor:
-        return pairs.new_empty(count, 1, 1, 1).uniform_(low, high)
-
-    # In shares of the width, from the crop's middle.
-    x = (torch.arange(width, device=pairs.device) - (width - 1) / 2) / width
-    y = (torch.arange(height, device=pairs.device) - (height - 1) / 2)[:, None] / width
-
-    def outside(half_width: float | Tensor, half_height: float | Tensor, softness: float) -> Tensor:
-        return ((torch.hypot(x / half_width, (y + _OPENING_ABOVE_MIDDLE) / half_height) - 1) / softness).clamp(0, 1)
-
-    if settings.surround_warp:
-        knots = torch.randn(count, 2, 5, 5, device=pairs.device) * draw(0, settings.surround_warp)
-        bend = functional.interpolate(knots, (height, width), mode="bilinear", align_corners=True)
-        bend = bend * outside(0.34, 0.14, 0.8)
-        bend = torch.stack([bend, bend.flip(-1)], 1).flatten(0, 1)
-        grid = 2 * torch.stack([x + bend[:, 0] / 2, (y + bend[:, 1]) * (width / height)], -1)
-        each_eye = pairs.reshape(2 * count, 1, height, width)
-        pairs = functional.grid_sample(each_eye, grid, padding_mode="border", align_corners=False).view(pairs.shape)
-    if settings.surround_blur:
-        sigma_px = pairs.new_full((1, 1, 1, 1), 0.047 * width)
-        soft = _gaussian(height, sigma_px) @ pairs @ _gaussian(width, sigma_px).transpose(2, 3)
-        chosen = draw(0, 1) < settings.surround_blur
-        pairs = pairs.lerp(soft, chosen * outside(draw(0.33, 0.47), draw(0.14, 0.23), 0.3))
-    return pairs
+    knots = torch.randn(count, 2, 5, 5, device=pairs.device) * pairs.new_empty(count, 1, 1, 1).uniform_(0, reach)
+    bend = functional.interpolate(knots, (height, width), mode="bilinear", align_corners=True)
+    bend = bend * outside(pairs, 0.34, 0.14, 0.8)
+    bend = torch.stack([bend, bend.flip(-1)], 1).flatten(0, 1)
+    x, y = places(pairs)
+    grid = 2 * torch.stack([x + bend[:, 0] / 2, (y + bend[:, 1]) * (width / height)], -1)
+    return functional.grid_sample(pairs.reshape(-1, 1, height, width), grid, padding_mode="border", align_corners=False)
 
 
 def _degrade(crops: Tensor, settings: Augmentation) -> Tensor:
@@ -93,7 +75,7 @@ def _degrade(crops: Tensor, settings: Augmentation) -> Tensor:
         images = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
     if settings.blur:
         sigma_px = settings.blur * draw(0, 1) ** 2 + 1e-3
-        images = _gaussian(height, sigma_px) @ images @ _gaussian(width, sigma_px).transpose(2, 3)
+        images = gaussian(height, sigma_px) @ images @ gaussian(width, sigma_px).transpose(2, 3)
     if gamma := settings.gamma:
         images = images.clamp(min=0) ** draw(-gamma, gamma).exp()
     if light := settings.light:
@@ -108,9 +90,3 @@ def _degrade(crops: Tensor, settings: Augmentation) -> Tensor:
     if settings.noise:
         images = images + torch.randn_like(images) * draw(0, settings.noise / 255)
     return images.clamp(0, 1) * 255
-
-
-def _gaussian(size: int, sigma_px: Tensor) -> Tensor:
-    """(N, 1, size, size) matrices that blur along one axis."""
-    places = torch.arange(size, device=sigma_px.device)
-    return (-0.5 * ((places[:, None] - places) / sigma_px) ** 2).softmax(-1)

@@ -18,7 +18,7 @@ RECIPE_FOLDER = Path(__file__).with_name("recipes")
 MACHINE_KEYS = ("device", "devices", "precision", "speedup", "cache", "workers", "accumulate")
 
 # Version 1 of a run's record does not require these. Writing them when off would make its runs seem to differ.
-_OPTIONAL_KEYS = ("discount_unsure", "surround_warp", "surround_blur")
+_OPTIONAL_KEYS = ("discount_unsure", "surround_warp")
 _MAX_RECIPE_BYTES = 100_000
 _MAX_BASES = 8
 
@@ -36,7 +36,6 @@ class Augmentation:
     noise: float = 0.0  # sigma, in grey levels
     shift: float = 0.0  # share of the crop's width
     surround_warp: float = 0.0  # how far what lies around each eye bends, as a share of the crop's width
-    surround_blur: float = 0.0  # the share of samples in which it is blurred
 
     def __post_init__(self) -> None:
         if min(asdict(self).values()) < 0:

@@ -22,4 +22,3 @@ augment:
   noise: 4
   shift: 0.03
   surround_warp: 0.04
-  surround_blur: 0.7

@@ -9,4 +9,4 @@ ema: 0.999
 clip_norm: 1
 discount_unsure: false
 head_weight: 0.25
-augment: {blur: 0.6, shift: 0.02, surround_warp: 0, surround_blur: 0}
+augment: {blur: 0.6, shift: 0.02, surround_warp: 0}
