@@ -9,11 +9,12 @@ import argparse
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 RENDERS = 150_000
 # The one number of each model that is set on Columbia Gaze. It widens error_deg, and does not move the gaze.
-ERROR_SCALES = {"ares-gaze-small": 1.2, "cadse-small": 1.1}
+ERROR_SCALES = {"ares-gaze-small": 1.1, "cadse-small": 1.1}
 
 
 def gazeline(*arguments: object) -> None:
@@ -40,17 +41,18 @@ def main() -> None:
     options = parser.parse_intermixed_args()
 
     set_people_aside(options.portraits, options.work)
-    renders = options.work / "renders"
+    renders = options.work / f"renders-{version('gazeline')}"
     if not (renders / "prepared.json").exists():
         gazeline("synthesize", options.work / "training", "-n", options.renders, "--prepared", "--grey", "-o", renders)
     for name, scale in ERROR_SCALES.items():
         run, model = options.work / name, options.output / f"{name}.onnx"
         gazeline("train", name, renders, *options.overrides, "-o", run)
         int8 = ["--int8"] if name == "ares-gaze-small" else []
+        labels = ["--name", name, "--error-scale", scale]
         fitted = options.work / f"{name}.safetensors"
         fit_error = Path(__file__).with_name("fit_error.py")
         subprocess.run([sys.executable, fit_error, run, renders, options.work / "training", "-o", fitted], check=True)
-        gazeline("export", fitted, "-o", model, "--weights", "--error-scale", scale, "--data", renders, *int8)
+        gazeline("export", fitted, "-o", model, "--weights", *labels, "--data", renders, *int8)
 
 
 if __name__ == "__main__":

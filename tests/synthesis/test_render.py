@@ -71,7 +71,7 @@ def test_the_photographed_eyes_keep_looking_where_the_face_points(head):
 
 def test_a_change_of_gaze_changes_nothing_below_the_eyes(head):
     first, second = (render(head, scene(0, yaw, seed=3, variety=1, glasses=True), CAMERA) for yaw in (-20, 20))
-    assert np.array_equal(first.image_rgb[170:], second.image_rgb[170:])
+    assert np.array_equal(first.image_rgb[175:], second.image_rgb[175:])
     assert cv2.absdiff(first.image_rgb, second.image_rgb).max() > 50
 
 

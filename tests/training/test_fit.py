@@ -168,9 +168,8 @@ def test_a_folder_is_never_overwritten(data, tmp_path, no_curves):
 
 def test_a_record_without_the_optional_keys_is_the_same_run(data, tmp_path, no_curves):
     first = fit(recipe("max_steps=1"), [data.folder], tmp_path / "plain")
-    assert not {"discount_unsure", "surround_warp", "surround_blur"} & set(
-        (tmp_path / "plain/run.json").read_text().split('"')
-    )
+    record = (tmp_path / "plain/run.json").read_text()
+    assert not any(key in record for key in ("discount_unsure", "surround_warp", "surround_blur"))
     assert fit(recipe("max_steps=1"), [data.folder], tmp_path / "plain") == first
     fit(recipe("max_steps=1", "discount_unsure=true"), [data.folder], tmp_path / "other")
     with pytest.raises(GazelineError, match="differs in discount_unsure"):

@@ -19,6 +19,7 @@ RESNET50 = replace(RESNET18, blocks=(3, 4, 6, 3), bottleneck=True)
 _BOTH = CropSpec()
 _EYES = CropSpec(face_px=None)
 _FACE = CropSpec(eye_size_wh=None)
+_SMALL_EYES = CropSpec(face_px=None, face_grey=True, eye_size_wh=(64, 40), equalize_eyes=False)
 _LARGE_FACE = CropSpec(face_px=224, eye_size_wh=None)
 
 _SMALL_BRANCH = Backbone(
@@ -36,7 +37,6 @@ _SMALL_BRANCH = Backbone(
 _SMALL_ARES = AresGaze(
     face=replace(_SMALL_BRANCH, widths=(16, 32, 64), blocks=(1, 1, 1), attention_stages=(3,)),  # if given a face crop
     eyes=replace(_SMALL_BRANCH, stem_width=32, widths=(32, 64, 128), blocks=(2, 2, 1), attention_stages=(3,)),
-    surround_blur=0.7,
     standardize=True,
     head_norm=True,
     outputs=("error_deg", "eyes_open", "head"),
@@ -62,11 +62,9 @@ _SMALL_CADSE = Cadse(
 MODELS = {
     spec.name: spec
     for spec in (
-        ModelSpec(
-            "ares-gaze-small",
-            CropSpec(face_px=None, face_grey=True, eye_size_wh=(64, 40), equalize_eyes=False),
-            _SMALL_ARES,
-        ),
+        ModelSpec("ares-gaze-small", _SMALL_EYES, _SMALL_ARES),
+        # The form of the shipped ares-gaze-small weights
+        ModelSpec("ares-gaze-small-focused", _SMALL_EYES, replace(_SMALL_ARES, surround_blur=0.7)),
         ModelSpec("cadse-small", CropSpec(face_px=112, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
         # Thesis, tables 5.3 and 5.4
         ModelSpec("ares-gaze", _BOTH, AresGaze()),

@@ -1,4 +1,4 @@
-# The shipped CADSE, on the same renders as the default model.
+# The shipped CADSE, for the same kind of renders as the default model.
 base: ares-gaze-small
 model: cadse-small
 epochs: 8
