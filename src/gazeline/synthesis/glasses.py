@@ -34,8 +34,8 @@ def draw_glasses(
     centre_x, centre_y = half_width + rng.uniform(7, 10), shape.globes_mm[:, 1].mean() + rng.normal(4, 4.5)
     bridge_z = on_grid(shape.vertices_mm, np.array([[0, centre_y - 4]]))[0, 2]
     front_z, tilt, wrap = min(-rng.uniform(15, 25), bridge_z - 1), rng.normal(0.12, 0.12), rng.uniform(0.0005, 0.0028)
-    squareness = np.where(np.sin(_TURN) < 0, squareness * rng.uniform(0.6, 1.2), squareness)
-    x, y = (np.sign(wave) * np.abs(wave) ** squareness for wave in (np.cos(_TURN), np.sin(_TURN)))
+    powers = np.where(np.sin(_TURN) < 0, squareness * rng.uniform(0.6, 1.2), squareness)
+    x, y = (np.sign(wave) * np.abs(wave) ** powers for wave in (np.cos(_TURN), np.sin(_TURN)))
     # Frames slant and bow by design, so that their outline is no sure sign of a nodding head.
     slant_mm, bow_mm = rng.normal((-0.5, 0), (1.5, 1.5))
     x, y = (
