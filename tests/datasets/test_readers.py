@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from miniatures import formats
 from miniatures.files import save_image, save_lines
 from miniatures.gazehub import GAZEHUB_SETS, write_gazehub
-from miniatures.shots import pitch_yaw
+from miniatures.shots import pitch_yaw, shoot
 from scipy.io import loadmat, savemat
 from scipy.spatial.transform import Rotation
 
@@ -224,7 +224,10 @@ def test_eyes_come_from_the_head_pose_where_no_face_shows(raw, run):
     save_image(raw / "s001_glasses/inpainted/face/face_000001_rgb.png", np.zeros((224, 224, 3), np.uint8))
     data = run("rt-gene")
     assert data.columns["eyes_from"].tolist() == ["mean face", "landmarks"]
-    assert np.abs(data.eyes_px[0] - truths[0].eyes_px).max() < 8
+    # Eye corners follow the gaze, which a head pose cannot know, so the truth is the same head with its eyes at rest.
+    at_rest = shoot((6, 15), (6, 15, 8), (30, -25, 600)).normalised("s001")
+    assert np.allclose(at_rest.head, truths[0].head)
+    assert np.abs(data.eyes_px[0] - at_rest.eyes_px).max() < 6
 
 
 @pytest.mark.parametrize("key", ["test_specific", "test_person_specific"])
