@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from gazeline.prediction import predict_video as predict_video
     from gazeline.study.runner import run_study as run_study
 
+__version__ = "0.3.0"
+
 # Each name loads its module on first use, so that the command starts fast and training needs no decoder.
 _MODULES = {
     "Calibration": "estimation.calibration",

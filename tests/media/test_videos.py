@@ -55,6 +55,13 @@ def test_pixel_formats_and_containers(tmp_path, name, codec, pix_fmt, tags):
     assert_upright(frames[-1])
 
 
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.avi", [UPRIGHT] * 2, codec="mjpeg", pix_fmt="yuvj420p")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert len(list(read_frames(path))) == 2
+
+
 def test_pixels_are_made_square(tmp_path):
     path = write_video(tmp_path / "a.mp4", [quadrants(48, 64)], pixel_aspect=Fraction(2))
     assert_upright(next(read_frames(path)))

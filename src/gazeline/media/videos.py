@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -17,6 +18,8 @@ from gazeline.parallel import core_count
 
 # A playlist under a video's name must not make FFmpeg reach for the network.
 _OPEN_OPTIONS = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+# Old cameras write tags that are not UTF-8. PyAV 18, the last for Python 3.11, must be told to put up with them.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # FFmpeg's numbers for BT.709 and the colour spaces closer to it than to BT.601, which untagged video uses.
 _LIKE_BT709 = (1, 7, 9, 10)
 # Up to this size one thread decodes faster than faces are estimated, and more only add overhead.
@@ -30,7 +33,7 @@ class DamagedVideoError(GazelineError):
 @contextmanager
 def open_video(path: str | Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
-        container = av.open(f"file:{path}", "r", options=_OPEN_OPTIONS, metadata_errors="replace")
+        container = av.open(f"file:{path}", "r", options=_OPEN_OPTIONS, **_LENIENT_TAGS)
     except av.FFmpegError as error:
         raise GazelineError(
             f"{path}: {error.strerror if isinstance(error, OSError) else 'not a readable video'}"
