@@ -1,37 +1,14 @@
 """Writing files so that a failure loses nothing, and reading the versioned ones back."""
 
-import hashlib
 import json
-import secrets
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from gazeline.errors import GazelineError
-
-
-@contextmanager
-def atomic_path(path: str | Path) -> Iterator[Path]:
-    """Yield a hidden sibling with the same suffix, which replaces `path` only if the block succeeds."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.stem[:48]}.{secrets.token_hex(4)}.partial{path.suffix}")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def is_among(path: Path, others: Iterable[Path]) -> bool:
-    """Whether `path` is one of the files `others`, under any name or link."""
-    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+from gazeline.storage.atomic import atomic_path as atomic_path
+from gazeline.storage.identity import file_sha256 as file_sha256
+from gazeline.storage.identity import is_among as is_among
 
 
 def write_json(path: str | Path, content: Any) -> None:

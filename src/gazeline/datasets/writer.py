@@ -43,7 +43,7 @@ OWN_COLUMNS = (
 )
 
 _MARKER = ".gazeline"
-_SHARD_FILE = re.compile(r"\.?([0-9a-f]{20})(\.[0-9a-f]+\.partial)?\.(npy|json)")
+_SHARD_FILE = re.compile(r"\.?([0-9a-f]{20})(\..+\.partial)?\.(npy|json)")
 _KINDS = ("integer", "number", "text")  # each can hold those before it
 
 

@@ -1,0 +1,87 @@
+"""The one way to write a file: whole or not at all."""
+
+import errno
+import glob
+import os
+import secrets
+import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self, TextIO
+
+from gazeline.errors import GazelineError
+
+
+class Draft:
+    """A hidden file that takes the place of `target` when published, and is removed otherwise.
+
+    If `target` is a link, the file behind it is replaced. That file's mode and group carry over.
+    The name ends in `.partial` and then `suffix`, so that by default no search for results finds a killed run's draft.
+    """
+
+    def __init__(self, target: str | Path, suffix: str = "") -> None:
+        self.target = Path(target)
+        self._file = Path(os.path.realpath(target))
+        name = self._file.name
+        self._prefix = f".{name[-48:]}.{zlib.crc32(os.fsencode(name)):08x}"
+        self.path = self._file.parent / f"{self._prefix}.{secrets.token_hex(4)}.partial{suffix}"
+        self._earlier: os.stat_result | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                self._earlier = self.target.stat()
+            if self._earlier and not stat.S_ISREG(self._earlier.st_mode):
+                raise GazelineError(f"{self.target}: this is not a file, so a result cannot take its place")
+            if self._earlier and not os.access(self._file, os.W_OK):
+                raise OSError(errno.EACCES, "this file is write-protected")
+            # The draft of a private file is private from its first byte.
+            self.path.touch(0o600 if self._earlier else 0o666, exist_ok=False)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.target)) from error
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.path.unlink(missing_ok=True)
+        # A full disk names no file, and the draft's name would mean nothing to the user.
+        if isinstance(error, OSError) and error.errno and str(error.filename or self.path).endswith(self.path.name):
+            raise OSError(error.errno, error.strerror, str(self.target)) from error
+
+    def open(self) -> TextIO:
+        return self.path.open("w", encoding="utf-8", newline="")
+
+    def remove_abandoned(self) -> None:
+        """Delete the drafts that killed runs left of the same target."""
+        for path in self.path.parent.glob(f"{glob.escape(self._prefix)}.*.partial*"):
+            if path != self.path:
+                path.unlink(missing_ok=True)
+
+    def publish(self) -> None:
+        with self.path.open("r+b") as file:
+            os.fsync(file.fileno())
+        if self._earlier:
+            # Memory cards and shares have no modes, Windows has no groups, and a user may not be in this group.
+            with suppress(OSError, AttributeError):
+                os.chown(self.path, -1, self._earlier.st_gid)
+            with suppress(OSError):
+                self.path.chmod(stat.S_IMODE(self._earlier.st_mode))
+        self.path.replace(self._file)
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield an empty hidden file with the same suffix, which replaces `path` only if the block succeeds.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     with atomic_path(Path(folder, "notes.txt")) as partial:
+    ...         _ = partial.write_text("whole")
+    ...     os.listdir(folder)
+    ['notes.txt']
+    """
+    with Draft(path, Path(path).suffix) as draft:
+        yield draft.path
+        draft.publish()
