@@ -45,7 +45,7 @@ def main() -> None:
     if not (renders / "prepared.json").exists():
         gazeline("synthesize", options.work / "training", "-n", options.renders, "--prepared", "--grey", "-o", renders)
     for name, scale in ERROR_SCALES.items():
-        run, model = options.work / name, options.output / f"{name}.onnx"
+        run, model = options.work / name, options.output / f"{name}.{version('gazeline')}.onnx"
         gazeline("train", name, renders, *options.overrides, "-o", run)
         int8 = ["--int8"] if name == "ares-gaze-small" else []
         labels = ["--name", name, "--error-scale", scale]

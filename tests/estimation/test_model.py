@@ -82,6 +82,12 @@ def test_cuda_is_asked_for_and_never_silently_replaced_by_the_cpu(tmp_path, monk
     assert (asked[0][0], asked[0][1]["device_id"]) == ("CUDAExecutionProvider", 1)
 
 
+@pytest.mark.parametrize(("multiply_adds", "threads"), [(74e6, 1), (4e9, 0)])
+def test_only_a_costly_model_takes_every_core(tmp_path, multiply_adds, threads):
+    model = GazeModel(save_model(tmp_path / "m.onnx", settings={"multiply_adds": multiply_adds}))
+    assert model._session.get_session_options().intra_op_num_threads == threads
+
+
 def test_a_training_run_is_sent_to_export(tmp_path):
     with pytest.raises(UsageError, match="gazeline export"):
         GazeModel(tmp_path)

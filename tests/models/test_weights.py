@@ -8,7 +8,6 @@ from safetensors.torch import save_file
 from gazeline.errors import GazelineError
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.network import GazeNetwork
-from gazeline.models.registry import SHIPPED_FOLDER
 from gazeline.models.resnet import ResNet
 from gazeline.models.spec import AresGaze, Backbone, ModelSpec
 from gazeline.models.weights import load_imagenet, load_model, load_weights, save_model
@@ -57,11 +56,11 @@ def test_other_files_are_refused(saved, tmp_path):
 
 def test_fine_tuning_may_change_the_outputs_but_not_the_layers(saved, tmp_path):
     network = GazeNetwork(replace(SPEC, architecture=replace(SPEC.architecture, outputs=("error_deg",))))
-    load_weights(network, tmp_path, new_outputs=True)
+    load_weights(network, tmp_path, ["architecture.outputs"])
     assert torch.equal(network.outputs["gaze"].weight, saved.outputs["gaze"].weight)
     wider = GazeNetwork(replace(SPEC, architecture=replace(SPEC.architecture, head_width=7)))
     with pytest.raises(GazelineError, match="do not fit"):
-        load_weights(wider, tmp_path, new_outputs=True)
+        load_weights(wider, tmp_path, ["architecture.head_width"])
 
 
 def test_imagenet_weights_fill_colour_and_grey_branches(saved, tmp_path):
@@ -78,8 +77,14 @@ def test_imagenet_weights_fill_colour_and_grey_branches(saved, tmp_path):
         load_imagenet(GazeNetwork(replace(SPEC, architecture=augmented)), path)
 
 
-def test_every_shipped_model_can_be_fine_tuned():
-    shipped = sorted(SHIPPED_FOLDER.glob("*.onnx"))
-    assert {"ares-gaze-small", "cadse-small"} <= {path.stem for path in shipped}
-    assert all(load_model(path.stem).spec.name == path.stem for path in shipped)
-    assert sum(path.stat().st_size for path in SHIPPED_FOLDER.iterdir()) < 25e6
+@pytest.mark.parametrize(
+    ("other", "key"),
+    [
+        (replace(SPEC, architecture=replace(SPEC.architecture, surround_blur=0.5)), "architecture.surround_blur"),
+        (replace(SPEC, crop=replace(SPEC.crop, equalize_eyes=False)), "crop.equalize_eyes"),
+    ],
+)
+def test_a_network_that_differs_in_no_tensor_is_still_refused(saved, tmp_path, other, key):
+    with pytest.raises(GazelineError, match=f"differs in {key}$"):
+        load_weights(GazeNetwork(other), tmp_path)
+    load_weights(GazeNetwork(other), tmp_path, [key])

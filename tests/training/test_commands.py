@@ -11,7 +11,7 @@ from gazeline.cli.app import app
 from gazeline.errors import GazelineError, UsageError
 from gazeline.estimation.model import GazeModel
 from gazeline.models import catalogue
-from gazeline.models.registry import MODELS
+from gazeline.models.registry import MODELS, WEIGHTS, shipped_weights
 from gazeline.models.weights import load_model
 
 
@@ -68,15 +68,14 @@ def test_an_export_never_leaves_other_weights_beside_it(folder):
         run("export", folder / "run", "-o", folder / "shipped" / "mine.onnx")
 
 
-def test_models_lists_sizes_and_weights(folder, monkeypatch):
-    monkeypatch.setattr(catalogue, "SHIPPED_FOLDER", folder / "shipped")
+def test_models_lists_sizes_and_weights(monkeypatch):
     rows = {row["name"]: row for row in json.loads(run("models", "--json"))}
-    assert list(rows) == ["mine", *MODELS]
-    assert [name for name, row in rows.items() if row["pretrained"]] == ["mine"]
-    assert rows["mine"]["parameters"] == sum(parameter.numel() for parameter in load_model(folder / "run").parameters())
+    assert list(rows)[: len(MODELS)] == list(MODELS)
+    assert {row["weights"] for row in rows.values() if row["pretrained"]} == {weights.name for weights in WEIGHTS}
+    assert rows["cadse-small"]["parameters"] == sum(value.numel() for value in load_model("cadse-small").parameters())
     assert rows["resnet14-eyes-sei"]["parameters"] == 2_809_666
 
     monkeypatch.setattr(catalogue, "find_spec", lambda _: None)
     lines = {line.split()[0]: line.split()[1:] for line in run("models").splitlines()}
-    assert "shipped" in lines["mine"]
+    assert shipped_weights("cadse-small").tag in lines["cadse-small"]
     assert lines["cadse"][:3] == ["-", "-", "-"]

@@ -33,11 +33,12 @@ def export(
 
     from gazeline.datasets.store import PreparedData
     from gazeline.models.network import create_model
-    from gazeline.models.weights import load_model, save_model, weights_path
+    from gazeline.models.resolve import model_path
+    from gazeline.models.weights import load_model, save_model
     from gazeline.training.export import export_onnx
 
     beside = output.with_suffix(".safetensors")
-    inputs = [] if untrained else [weights_path(model), Path(model)]
+    inputs = [] if untrained else [model_path(model, trainable=True), Path(model)]
     for target in (output, beside) if weights else (output,):
         if is_among(target, inputs):
             raise UsageError(f"{target}: is the input; choose another output")

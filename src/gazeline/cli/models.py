@@ -8,7 +8,7 @@ import typer
 
 
 def models(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False) -> None:
-    """List the models: their size, their cost for one face, and which ship with weights."""
+    """List the models: their size, their cost for one face, and the tags of the shipped weights."""
     from gazeline.models.catalogue import list_models
 
     rows = list_models()
@@ -19,7 +19,8 @@ def models(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON li
         for row in rows:
             inputs = ", ".join(f"{name} {'x'.join(map(str, shape))}" for name, shape in row["inputs"].items())
             counts = f"{_millions(row['parameters'], 3):>12}{_millions(row['multiply_adds'], 0):>15}"
-            print(f"{row['name']:<26}{counts}  {'shipped' if row['pretrained'] else '-':<9}{inputs}")
+            tag = row["weights"].partition(".")[2] if row["weights"] else "-"
+            print(f"{row['name']:<26}{counts}  {tag:<9}{inputs}")
     if any(row["parameters"] is None for row in rows):
         print("Counting and training the models without weights needs the extra 'train'.", file=sys.stderr)
 

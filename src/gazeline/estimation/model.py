@@ -12,12 +12,11 @@ from gazeline.errors import GazelineError, UsageError
 from gazeline.files import check_version, file_sha256
 from gazeline.geometry.angles import unit
 from gazeline.geometry.crops import CropSpec
+from gazeline.models.resolve import model_path
 
-DEFAULT_MODEL = "ares-gaze-small"
-_WEIGHTS = Path(__file__).parent.parent / "weights"
 _OUTPUT_SHAPES = {"gaze": (3,), "error_deg": (), "eyes_open": (2,), "head": (3,)}
-# A smaller network is fastest on one thread, which leaves the other cores to decoding and tracking.
-_ONE_THREAD_BYTES = 12_000_000
+# A cheaper network is fastest on one thread, which leaves the other cores to decoding and tracking.
+_ONE_THREAD_MULTIPLY_ADDS = 150_000_000
 # Bounds the memory of one run, however many faces there are.
 _PIXELS_PER_RUN = 200_000
 
@@ -31,31 +30,17 @@ class Prediction(NamedTuple):
     head_norm: np.ndarray  # (N, 3)
 
 
-def model_path(model: str | Path | None = None, calibrated_sha256: str = "") -> Path:
-    """The file of a shipped model's name, or the given file.
-
-    A calibration corrects the errors of one set of weights, so a name gives the earlier ones that it was made with.
-    """
-    shipped = {path.stem: path for path in sorted(_WEIGHTS.glob("*.onnx"))}
-    model = model or DEFAULT_MODEL
-    if isinstance(model, str) and model.lower() in shipped:
-        earlier = _WEIGHTS.glob(f"earlier/{model.lower()}-*.onnx") if calibrated_sha256 else ()
-        return next((path for path in earlier if file_sha256(path) == calibrated_sha256), shipped[model.lower()])
-    if Path(model).is_dir() or Path(model).suffix.lower() == ".safetensors":
-        raise UsageError(f"{model}: not an ONNX file; `gazeline export` makes one from a run or its weights")
-    if not Path(model).is_file():
-        raise UsageError(f"{model}: neither an ONNX file nor a shipped model ({', '.join(shipped) or 'none found'})")
-    return Path(model)
-
-
 class GazeModel:
     """`model` is a shipped name or a file from `gazeline export`; `device` is cpu, cuda or cuda:N. Thread-safe."""
 
     def __init__(self, model: str | Path | None = None, device: str = "cpu") -> None:
         self.path = model_path(model)
-        self.is_large = self.path.stat().st_size > _ONE_THREAD_BYTES
-        self._session = _open_session(self.path, device, self.is_large)
-        self.settings, self.name, self.crop = self._read_metadata()
+        self._session = _open_session(self.path, device, on_all_cores=False)
+        self.settings, self.name, self.crop, multiply_adds = self._read_metadata()
+        self.is_large = multiply_adds > _ONE_THREAD_MULTIPLY_ADDS
+        if self.is_large and device == "cpu":  # Only an open session shows the cost, and its threads are then fixed.
+            del self._session
+            self._session = _open_session(self.path, device, on_all_cores=True)
         self._outputs = [output.name for output in self._session.get_outputs() if output.name in _OUTPUT_SHAPES]
         inputs = {given.name: tuple(given.shape[1:]) for given in self._session.get_inputs()}
         if "gaze" not in self._outputs or inputs != self.crop.shapes:
@@ -92,11 +77,12 @@ class GazeModel:
             unit(head[0] + head[1] * (-1, 1, 1)),
         )
 
-    def _read_metadata(self) -> tuple[dict[str, Any], str, CropSpec]:
+    def _read_metadata(self) -> tuple[dict[str, Any], str, CropSpec, int]:
         try:
             settings = json.loads(self._session.get_modelmeta().custom_metadata_map["gazeline"])
             check_version(settings, self.path, "model")
-            return settings, str(settings["name"]), CropSpec.from_dict(settings["crop"])
+            crop = CropSpec.from_dict(settings["crop"])
+            return settings, str(settings["name"]), crop, int(settings.get("multiply_adds", 0))
         except (KeyError, TypeError, ValueError) as error:
             raise GazelineError(
                 f"{self.path}: it has no valid gazeline settings; make it with gazeline export"

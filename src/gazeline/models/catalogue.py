@@ -1,26 +1,33 @@
 """The list that `gazeline models` prints."""
 
-import json
 from importlib.util import find_spec
 from typing import Any
 
-import onnxruntime
-
-from gazeline.models.registry import MODELS, SHIPPED_FOLDER
-from gazeline.models.spec import METADATA_KEY, ModelSpec
+from gazeline.estimation.model import GazeModel
+from gazeline.models.registry import MODELS, WEIGHTS, shipped_weights
+from gazeline.models.spec import ModelSpec
 
 
 def list_models() -> list[dict[str, Any]]:
-    """Shipped models as their files describe them, then the others, whose counts are None without torch."""
-    rows = {}
-    for path in sorted(SHIPPED_FOLDER.glob("*.onnx")):
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        content = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
-        rows[path.stem] = _row(path.stem, ModelSpec.from_dict(content), content, pretrained=True)
-    for name, spec in MODELS.items():
-        if name not in rows:
-            rows[name] = _row(name, spec, _count(spec), pretrained=False)
-    return list(rows.values())
+    """Every architecture, then the earlier shipped weights. Without torch, only shipped models have counts."""
+    rows = [_row(name, spec) for name, spec in MODELS.items()]
+    newest = {row["weights"] for row in rows}
+    return rows + [_row(weights.name, weights.spec) for weights in WEIGHTS if weights.name not in newest]
+
+
+def _row(name: str, spec: ModelSpec) -> dict[str, Any]:
+    shipped = shipped_weights(name)
+    counts = GazeModel(name).settings if shipped else _count(spec)
+    return {
+        "name": name,
+        "parameters": counts.get("parameters"),
+        "multiply_adds": counts.get("multiply_adds"),
+        "pretrained": shipped is not None,
+        "weights": shipped and shipped.name,
+        "sha256": shipped and shipped.onnx_sha256,
+        "inputs": spec.crop.shapes,
+        "outputs": ["gaze", *spec.architecture.outputs],
+    }
 
 
 def _count(spec: ModelSpec) -> dict[str, int]:
@@ -29,14 +36,3 @@ def _count(spec: ModelSpec) -> dict[str, int]:
     from gazeline.models.network import count_cost
 
     return count_cost(spec)
-
-
-def _row(name: str, spec: ModelSpec, counts: dict[str, Any], pretrained: bool) -> dict[str, Any]:
-    return {
-        "name": name,
-        "parameters": counts.get("parameters"),
-        "multiply_adds": counts.get("multiply_adds"),
-        "pretrained": pretrained,
-        "inputs": spec.crop.shapes,
-        "outputs": ["gaze", *spec.architecture.outputs],
-    }

@@ -1,6 +1,6 @@
-"""Every model that gazeline can build, by name."""
+"""Every architecture that gazeline can build, and the weights that ship, as `architecture.tag`. Needs no torch."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gazeline.errors import UsageError
@@ -9,6 +9,7 @@ from gazeline.models.settings import suggestion
 from gazeline.models.spec import AresGaze, Backbone, Cadse, ModelSpec
 
 SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
+DEFAULT_MODEL = "ares-gaze-small"
 
 ARES14 = Backbone()
 ARES18 = Backbone(widths=(64, 128, 256, 512), blocks=(2, 2, 2, 2), attention_stages=(1, 2, 3, 4))
@@ -40,6 +41,7 @@ _SMALL_ARES = AresGaze(
     standardize=True,
     head_norm=True,
     outputs=("error_deg", "eyes_open", "head"),
+    surround_blur=0.7,
 )
 _SMALL_CADSE = Cadse(
     stem_widths=(32, 48, 48, 64),
@@ -59,13 +61,44 @@ _SMALL_CADSE = Cadse(
     outputs=("error_deg", "eyes_open", "head"),
 )
 
+
+@dataclass(frozen=True)
+class Weights:
+    """A pair of shipped files, and the network that they fill. Once released, none of it changes."""
+
+    spec: ModelSpec
+    tag: str
+    onnx_sha256: str
+    safetensors_sha256: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.spec.name}.{self.tag}"
+
+    def path(self, suffix: str) -> Path:
+        return SHIPPED_FOLDER / f"{self.name}{suffix}"
+
+
+# Oldest first. A name without a tag means its last row, both as weights and as an architecture.
+WEIGHTS = (
+    Weights(
+        ModelSpec("ares-gaze-small", _SMALL_EYES, _SMALL_ARES),
+        "0.2.0",
+        "427cce860d04bf6fbb3a525debcd14005a1515915efaf3d5f2c287d6dee8d602",
+        "b1682f25a94b6734a2bdd371521faca3c6f1666f3fc03d3f8b9ae79aa0844c1f",
+    ),
+    Weights(
+        ModelSpec("cadse-small", CropSpec(face_px=112, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
+        "0.2.0",
+        "7bef1fe418e936afd53c3fed8e7f116890a454ed366e929b051005864ab008a1",
+        "0e79f8d0ca0fa650ae35177e117601525b5d36d910918252cc890b845a3d0a1f",
+    ),
+)
+
 MODELS = {
     spec.name: spec
     for spec in (
-        ModelSpec("ares-gaze-small", _SMALL_EYES, _SMALL_ARES),
-        # The form of the shipped ares-gaze-small weights
-        ModelSpec("ares-gaze-small-focused", _SMALL_EYES, replace(_SMALL_ARES, surround_blur=0.7)),
-        ModelSpec("cadse-small", CropSpec(face_px=112, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
+        *(weights.spec for weights in WEIGHTS),
         # Thesis, tables 5.3 and 5.4
         ModelSpec("ares-gaze", _BOTH, AresGaze()),
         ModelSpec("ares-gaze-2-heads", _BOTH, AresGaze(face=Backbone(heads=2), eyes=Backbone(heads=2))),
@@ -90,7 +123,23 @@ MODELS = {
 }
 
 
+def shipped_weights(name: str) -> Weights | None:
+    """The row of a name such as `cadse-small.0.2.0`, or the newest of one without a tag.
+
+    >>> shipped_weights("cadse-small.0.2.0").tag, shipped_weights("cadse")
+    ('0.2.0', None)
+    """
+    return next((row for row in reversed(WEIGHTS) if name.lower() in (row.name, row.spec.name)), None)
+
+
 def model_spec(name: str) -> ModelSpec:
+    """An architecture with its crops. With a tag, the one that those weights fill.
+
+    >>> model_spec("cadse").crop.shapes
+    {'face': (3, 224, 224)}
+    """
+    if shipped := shipped_weights(name):
+        return shipped.spec
     if name not in MODELS:
-        raise UsageError(f"unknown model '{name}': {suggestion(name, MODELS)}")
+        raise UsageError(f"unknown model '{name}': {suggestion(name, [*MODELS, *(row.name for row in WEIGHTS)])}")
     return MODELS[name]

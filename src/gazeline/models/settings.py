@@ -52,6 +52,23 @@ def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one, with keys such as `augment.blur`."""
+    flat = {}
+    for key, value in settings.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def differing_keys(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    """
+    >>> differing_keys({"seed": 0, "augment": {"blur": 1}}, {"seed": 0, "augment": {"blur": 2}})
+    ['augment.blur']
+    """
+    first, second = flattened(first), flattened(second)
+    return [key for key in first | second if first.get(key) != second.get(key)]
+
+
 def _paths(settings: Any) -> Iterator[str]:
     for key, value in vars(settings).items():
         yield from (f"{key}.{path}" for path in _paths(value)) if is_dataclass(value) else [key]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
 from gazeline.geometry.crops import CropSpec
-from gazeline.models.settings import updated
+from gazeline.models.settings import differing_keys, updated
 
 FORMAT_VERSION = 1
 METADATA_KEY = "gazeline"
@@ -139,6 +139,13 @@ class ModelSpec:
 
     def has_seen(self, dataset: str, subject: str) -> bool:
         return person_digest(dataset, subject) in self.seen
+
+    def differences(self, other: "ModelSpec") -> list[str]:
+        """The keys in which the two networks or their inputs differ, such as `architecture.eyes.heads`."""
+        if type(self.architecture) is not type(other.architecture):
+            return ["architecture.family"]
+        ours, theirs = ({"architecture": asdict(s.architecture), "crop": asdict(s.crop)} for s in (self, other))
+        return differing_keys(ours, theirs)
 
     def to_dict(self) -> dict[str, Any]:
         content: dict[str, Any] = {"format_version": FORMAT_VERSION} | asdict(self)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import torch
@@ -13,11 +13,9 @@ from torch import Tensor
 from gazeline.errors import GazelineError
 from gazeline.files import atomic_path, check_version
 from gazeline.models.network import GazeNetwork
-from gazeline.models.registry import MODELS, SHIPPED_FOLDER
 from gazeline.models.resnet import ResNet
+from gazeline.models.resolve import model_path
 from gazeline.models.spec import METADATA_KEY, ModelSpec
-
-RUN_WEIGHTS = "model.safetensors"
 
 
 def save_model(path: str | Path, spec: ModelSpec, state: Mapping[str, Tensor], half: bool = False) -> None:
@@ -29,26 +27,8 @@ def save_model(path: str | Path, spec: ModelSpec, state: Mapping[str, Tensor], h
         partial.write_bytes(save(tensors, {METADATA_KEY: json.dumps(spec.to_dict())}))
 
 
-def weights_path(source: str | Path) -> Path:
-    """The weights of a shipped model's name, a run's folder, a .safetensors file, or the .onnx file beside one."""
-    path = Path(source)
-    if isinstance(source, str) and source == path.name and (SHIPPED_FOLDER / f"{source}.safetensors").is_file():
-        return SHIPPED_FOLDER / f"{source}.safetensors"
-    if source in MODELS and not path.exists():
-        raise GazelineError(f"{source}: no weights ship for this model; train it, and give the run's folder")
-    if not path.exists():
-        raise GazelineError(f"{source}: no such run, file or shipped model (`gazeline models` lists them)")
-    if path.is_dir():
-        path /= RUN_WEIGHTS
-    elif path.suffix.lower() == ".onnx":
-        path = path.with_suffix(".safetensors")
-    if not path.is_file():
-        raise GazelineError(f"{source}: this needs trainable weights, and there is no {path}")
-    return path
-
-
 def read_spec(source: str | Path) -> ModelSpec:
-    path = weights_path(source)
+    path = model_path(source, trainable=True)
     try:
         with safe_open(path, "pt") as file:
             content = json.loads((file.metadata() or {}).get(METADATA_KEY, "null"))
@@ -59,7 +39,7 @@ def read_spec(source: str | Path) -> ModelSpec:
 
 
 def load_model(source: str | Path) -> GazeNetwork:
-    """A trained network on the CPU, ready to predict. See `weights_path` for what `source` can be."""
+    """A shipped name, a run or a .safetensors file as a network on the CPU, ready to predict."""
     spec = read_spec(source)
     with torch.device("meta"):
         network = GazeNetwork(spec)
@@ -67,11 +47,16 @@ def load_model(source: str | Path) -> GazeNetwork:
     return network.float().eval()
 
 
-def load_weights(network: GazeNetwork, source: str | Path, new_outputs: bool = False, assign: bool = False) -> None:
-    """Fill the network. With `new_outputs`, its extra outputs may differ from the file's."""
-    path = weights_path(source)
+def load_weights(network: GazeNetwork, source: str | Path, changed: Collection[str] = (), assign: bool = False) -> None:
+    """Fill the network, which may differ from the file's only in the keys `changed`, such as `architecture.dropout`.
+
+    Equal shapes are not enough: a stride, a blur or a crop changes the answers and no tensor.
+    """
+    path = model_path(source, trainable=True)
+    if unmeant := [key for key in network.spec.differences(read_spec(path)) if key not in changed]:
+        raise GazelineError(f"{path}: its weights do not fit this network, which differs in {', '.join(unmeant)}")
     stored, wanted = load_file(path), network.state_dict()
-    if new_outputs:
+    if "architecture.outputs" in changed:
         stored = {name: value for name, value in wanted.items() if name.startswith("outputs.")} | {
             name: value for name, value in stored.items() if name in wanted or not name.startswith("outputs.")
         }

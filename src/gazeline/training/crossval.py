@@ -1,6 +1,5 @@
 """Training and testing every fold of a protocol. Each fold is a run of its own, which any machine can take."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,10 +10,12 @@ import torch
 from gazeline.datasets.protocols import Fold, Split, hold_out, rows_to_test, split_data
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
+from gazeline.files import file_sha256
 from gazeline.models.network import GazeNetwork
 from gazeline.models.registry import MODELS
+from gazeline.models.resolve import model_path
 from gazeline.models.spec import ModelSpec, person_digest
-from gazeline.models.weights import load_model, read_spec, weights_path
+from gazeline.models.weights import load_model, read_spec
 from gazeline.training.fit import Report, fit_samples
 from gazeline.training.folds import FoldFolder, check_comparable, data_digest
 from gazeline.training.inference import predict_samples
@@ -60,7 +61,7 @@ class CrossValidation:
             "architecture": _registered_name(spec),
             "parameters": _count_parameters(spec),
             "recipe": recipe.to_dict(),
-            "init_sha256": recipe.init and hashlib.sha256(weights_path(recipe.init).read_bytes()).hexdigest(),
+            "init_sha256": recipe.init and file_sha256(model_path(recipe.init, trainable=True)),
             "protocol": protocol,
             "cross_dataset": bool(test_on),
             "data": _describe(data) | {"normalization": asdict(data.normalization)},

@@ -31,11 +31,15 @@ Report = Callable[[str], None]
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    """What each process needs. `inherited` are outputs that `init` has and the data cannot teach."""
+    """What each process needs. `inherited` are outputs that `init` has and the data cannot teach.
+
+    `changed` are the keys in which the recipe and the data make the network differ from `init`.
+    """
 
     recipe: Recipe
     spec: ModelSpec
     inherited: tuple[str, ...]
+    changed: list[str]
     train: list[Samples]
     validation: list[Samples]
     run: Run
@@ -115,7 +119,9 @@ def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples
         "train_people": sorted(trainers.values()),
         "validation_people": sorted(validators.values()),
     }
-    return _Job(recipe, spec, inherited, train, validation, run, settings, report)
+    return _Job(
+        recipe, spec, inherited, spec.differences(start) if start else [], train, validation, run, settings, report
+    )
 
 
 def _work(fabric: Fabric, job: _Job) -> GazelineError | None:
@@ -138,7 +144,8 @@ def _introduce(job: _Job, loop: Loop) -> str:
     trainers, validators = len(job.settings["train_people"]), len(job.settings["validation_people"])
     resumed = f", resuming at step {loop.progress.step}" if loop.progress.step else ""
     people = f"{len(loop.train)} samples of {trainers} people, {validators} more for validation"
-    return f"{job.spec.name} on {loop.fabric.device.type}: {people}{resumed}"
+    changed = f"; unlike {job.recipe.init} in {', '.join(job.changed)}" if job.changed else ""
+    return f"{job.spec.name} on {loop.fabric.device.type}: {people}{resumed}{changed}"
 
 
 def _set_up(fabric: Fabric, job: _Job) -> Loop:
@@ -154,7 +161,7 @@ def _set_up(fabric: Fabric, job: _Job) -> Loop:
     seed_step(fabric.device, recipe.seed)
     network = GazeNetwork(job.spec)
     if recipe.init:
-        load_weights(network, recipe.init, new_outputs=True)
+        load_weights(network, recipe.init, job.changed)
     elif recipe.imagenet and not job.run.checkpoint.exists():
         load_imagenet(network, recipe.imagenet)
 

@@ -11,7 +11,7 @@ import torch
 
 from gazeline.errors import GazelineError
 from gazeline.files import atomic_path, check_version, read_versioned_json, write_json
-from gazeline.models.weights import RUN_WEIGHTS
+from gazeline.models.resolve import RUN_WEIGHTS
 from gazeline.training.recipe import MACHINE_KEYS
 
 

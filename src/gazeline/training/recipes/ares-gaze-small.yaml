@@ -1,5 +1,5 @@
 # The default model, for renders from `gazeline synthesize --prepared --grey`. See docs/model-card.md.
-model: ares-gaze-small-focused
+model: ares-gaze-small
 epochs: 16
 batch_size: 64
 learning_rate: 1.5e-3
