@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import gazeline
-from gazeline.estimation.calibration_run import fit_to_gazes
-from gazeline.estimation.calibration_targets import Target
+from gazeline.calibration.targets import Target
 from gazeline.geometry.angles import angle_between_deg, head_rotation, unit
 from gazeline.geometry.normalization import HeadPose
+from gazeline.procedures.recordings import fit_to_gazes
 from gazeline.synthesis.portraits import lift_portrait
 from gazeline.synthesis.render import render
 from gazeline.synthesis.scene import Scene

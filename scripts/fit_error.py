@@ -21,7 +21,7 @@ from gazeline.estimation.observation import Observation, observe, place
 from gazeline.faces.finder import FaceFinder
 from gazeline.faces.follower import Motion
 from gazeline.faces.picture import Picture
-from gazeline.faces.tracker import Sighting
+from gazeline.faces.tracker import TrackedFace
 from gazeline.geometry.angles import angle_between_deg
 from gazeline.geometry.crops import CropSpec
 from gazeline.geometry.head_pose import EYE_GAP_MM, fit_head_pose
@@ -56,7 +56,7 @@ def look(finder: FaceFinder, image_rgb: np.ndarray, spec: CropSpec) -> Observati
     picture, camera = Picture(image_rgb), Camera.guess(*image_rgb.shape[1::-1])
     if not (faces := finder(picture)):
         return None
-    placed = place(Sighting(0, faces[0], Motion()), fit_head_pose(faces[0].landmarks_px, camera), camera)
+    placed = place(TrackedFace(0, faces[0], Motion()), fit_head_pose(faces[0].landmarks_px, camera), camera)
     return observe(placed, image_rgb if spec.needs_colour else picture.luma, picture, camera, spec)
 
 

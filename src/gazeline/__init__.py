@@ -4,10 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gazeline.calibration.stored import Calibration as Calibration
     from gazeline.errors import GazelineError as GazelineError
     from gazeline.estimation.annotation import draw_gazes as draw_gazes
-    from gazeline.estimation.calibration import Calibration as Calibration
-    from gazeline.estimation.calibration_run import calibrate as calibrate
     from gazeline.estimation.estimator import GazeEstimator as GazeEstimator
     from gazeline.estimation.result import Gazes as Gazes
     from gazeline.estimation.table import TableWriter as TableWriter
@@ -19,13 +18,14 @@ if TYPE_CHECKING:
     from gazeline.media.photos import read_photo as read_photo
     from gazeline.prediction import predict as predict
     from gazeline.prediction import predict_video as predict_video
+    from gazeline.procedures.recordings import calibrate as calibrate
     from gazeline.study.runner import run_study as run_study
 
 __version__ = "0.3.0"
 
 # Each name loads its module on first use, so that the command starts fast and training needs no decoder.
 _MODULES = {
-    "Calibration": "estimation.calibration",
+    "Calibration": "calibration.stored",
     "Camera": "geometry.camera",
     "Frame": "media.frame",
     "GazeEstimator": "estimation.estimator",
@@ -33,7 +33,7 @@ _MODULES = {
     "Gazes": "estimation.result",
     "Screen": "geometry.screen",
     "TableWriter": "estimation.table",
-    "calibrate": "estimation.calibration_run",
+    "calibrate": "procedures.recordings",
     "draw_gazes": "estimation.annotation",
     "predict": "prediction",
     "predict_video": "prediction",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gazeline.estimation.calibration import Setup
-from gazeline.estimation.calibration_fit import Look, check_look, mean_error
+from gazeline.calibration.fit import TargetSamples, mean_error, validate
+from gazeline.calibration.stored import Setup
 from gazeline.geometry.angles import head_rotation, unit
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.screen import Screen
@@ -42,14 +42,16 @@ class Person:
         seen_mm = np.multiply(origin_mm, (1, 1, self.seen_distance))
         turn = Rotation.align_vectors(seen_mm, origin_mm)[0].as_matrix()
         origins, heads = np.tile(seen_mm, (frames, 1)), np.tile(turn @ head, (frames, 1, 1))
-        return Look(np.array(target_px), origins, raw @ turn.T, heads, "target {:.0f},{:.0f}".format(*target_px))
+        return TargetSamples(
+            np.array(target_px), origins, raw @ turn.T, heads, "target {:.0f},{:.0f}".format(*target_px)
+        )
 
     def looks(self, targets_px, **pose):
         return [self.look(target, **pose) for target in targets_px]
 
 
 def error_deg(calibration, looks):
-    return mean_error([check_look(calibration, look) for look in looks]).deg
+    return mean_error([validate(calibration, look) for look in looks]).deg
 
 
 def _stretch(direction, centre, gain):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from calibration.simulated import CORNERS_PX, FIVE_PX, GRID_PX, SCREEN, SETUP, Person, error_deg
 
+from gazeline.calibration.fit import TargetSamples, fit_calibration, validate
+from gazeline.calibration.stored import Calibration, Correction, Setup
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration import Calibration, Correction, Setup
-from gazeline.estimation.calibration_fit import Look, check_look, fit_calibration
 from gazeline.geometry.camera import Camera
 
 FRESH_PX = np.array([(400, 300), (1500, 800), (1500, 250), (450, 850), (960, 700)], float)
@@ -65,7 +65,7 @@ def test_few_noisy_photos_help_and_the_reported_error_is_honest(targets_px):
 
 def test_the_error_is_the_same_distance_in_each_unit(calibration):
     exact = Person(offset_deg=(0, 0), gain=1, tilt_deg=0).look((960, 160))
-    error = check_look(uncorrected(calibration), replace(exact, target_px=np.array([1160, 160]))).error
+    error = validate(uncorrected(calibration), replace(exact, target_px=np.array([1160, 160]))).error
     assert error == pytest.approx((np.degrees(np.arctan(50 / 600)), 50, 200))
 
 
@@ -74,7 +74,7 @@ def test_a_look_elsewhere_is_ignored_and_named():
     looks = person.looks(GRID_PX)
     looks[2] = replace(person.look((300, 900)), target_px=GRID_PX[2], name="third")
     report = fit_calibration(looks, SCREEN, SETUP)
-    assert [check.look.name for check in report.outliers] == ["third"]
+    assert [check.samples.name for check in report.outliers] == ["third"]
     assert "third" in report.warnings[0]
     assert error_deg(report.calibration, Person().looks(FRESH_PX)) < 1
 
@@ -122,7 +122,7 @@ def test_a_rough_fit_is_kept_with_advice():
 
 
 def test_blinks_and_no_faces_pass_through(calibration):
-    look: Look = Person().look((500, 500), frames=2)
+    look: TargetSamples = Person().look((500, 500), frames=2)
     look.gaze_cam[0] = np.nan
     gaze = calibration.correct(look.origin_cam_mm, look.gaze_cam, look.cam_from_head)
     assert np.isnan(calibration.screen_px(look.origin_cam_mm, gaze)).tolist() == [[True] * 2, [False] * 2]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from calibration.simulated import FIVE_PX, SCREEN
 
+from gazeline.calibration.targets import Target, gazes_per_target, read_photo_targets, read_timed_targets
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration_targets import Target, gazes_per_target, read_photo_targets, read_timed_targets
 
 PHOTOS = ["day1/a.jpg", "day2/a.jpg", "day1/e\u0301.jpg", "day1/IMG_4.JPG", "day1/5.1.png", "day1/f.png"]
 NAMES = ["day2\\a.jpg", "é.jpg", "img_4.jpg", "5.1", "f"]

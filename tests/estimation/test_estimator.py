@@ -3,8 +3,8 @@ import pytest
 from face_scenes import eyes_at, save_model, scene
 from media.clips import write_video
 
+from gazeline.calibration.stored import Calibration, Correction, ScreenError, Setup
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration import Calibration, Correction, ScreenError, Setup
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.geometry.angles import angle_between_deg, vector_from_angles
 from gazeline.geometry.camera import Camera

@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from rendered_sitter import SCREEN_MM, SCREEN_PX, looking_at
 
-from gazeline.estimation.calibration import Calibration
+from gazeline.calibration.stored import Calibration
 from gazeline.estimation.table import COLUMNS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

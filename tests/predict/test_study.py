@@ -7,7 +7,7 @@ from media.clips import cut_short, read_csv
 from predict.footage import BLANK, contents, portrait, save_clip, save_photo
 
 import gazeline
-from gazeline.estimation.calibration import Correction, ScreenError, Setup
+from gazeline.calibration.stored import Correction, ScreenError, Setup
 from gazeline.estimation.model import GazeModel
 
 

@@ -27,10 +27,10 @@ def calibrate(
     mirrored: Annotated[bool, typer.Option("--mirrored", help="The recording is a mirror image.")] = False,
 ) -> None:
     """Fit a person and a screen, so that predict can tell where on it they look."""
-    from gazeline.estimation import calibration_run
-    from gazeline.estimation.calibration_picture import save_report
+    from gazeline.calibration.picture import save_report
     from gazeline.geometry.screen import Screen
     from gazeline.media.inputs import find_inputs
+    from gazeline.procedures import recordings
 
     try:
         lens = parse_pair(lens_px, "--lens-px", "960,-20") if lens_px else None
@@ -42,7 +42,7 @@ def calibrate(
     sources = [Path(name) for name in (targets, camera, model, *(item.source for item in find_inputs(inputs))) if name]
     _check_outputs(output, picture, sources)
 
-    report = calibration_run.calibrate(inputs, targets, screen, model=model, camera=camera, mirrored=mirrored)
+    report = recordings.calibrate(inputs, targets, screen, model=model, camera=camera, mirrored=mirrored)
     with atomic_path(picture) as partial:
         save_report(report, partial)
         report.calibration.save(output)
@@ -63,7 +63,7 @@ def parse_pair(text: str, option: str, example: str) -> tuple[float, float]:
 
 
 def _check_outputs(output: Path, picture: Path, sources: list[Path]) -> None:
-    from gazeline.estimation.calibration_picture import is_report
+    from gazeline.calibration.picture import is_report
 
     if picture.suffix.lower() != ".png" or picture.resolve() == output.resolve():
         raise UsageError(f"{picture}: the picture must be a .png file of its own")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazeline.calibration.stored import Calibration
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration import Calibration
 from gazeline.estimation.model import GazeModel, Prediction, model_path
 from gazeline.estimation.observation import Observation, interpret, observe, picture_of, place
 from gazeline.estimation.participant import Participant
@@ -20,7 +20,7 @@ from gazeline.faces.finder import FaceFinder
 from gazeline.faces.follower import Motion
 from gazeline.faces.landmarker import Face
 from gazeline.faces.picture import Picture
-from gazeline.faces.tracker import FaceTracker, Sighting
+from gazeline.faces.tracker import FaceTracker, TrackedFace
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.head_pose import fit_head_pose
 from gazeline.geometry.normalization import HeadPose
@@ -101,9 +101,9 @@ class GazeEstimator:
         """The faces of one photo or RGB array, largest first. Nothing is remembered, and it takes extra care."""
         frame = image if isinstance(image, Frame) else Frame.from_array(image)
         picture = picture_of(frame, self.mirrored)
-        sightings = [Sighting(face_id, face, Motion()) for face_id, face in enumerate(self._finder(picture))]
+        tracked_faces = [TrackedFace(face_id, face, Motion()) for face_id, face in enumerate(self._finder(picture))]
         recording = _Recording(self._finder)
-        seen = [self._observe(frame, picture, sightings, 0.0, recording)]
+        seen = [self._observe(frame, picture, tracked_faces, 0.0, recording)]
         crops = _stack(seen)
         return self._conclude(seen, self.model.with_mirror(crops) if crops else None, recording)[0]
 
@@ -139,19 +139,19 @@ class GazeEstimator:
         tracked = []
         for frame, time_s in timed_frames:
             picture = picture_of(frame, self.mirrored)
-            sightings = recording.tracker(picture, recording.advance(time_s))
-            tracked.append((frame, picture, sightings, recording.clock_s))
+            tracked_faces = recording.tracker(picture, recording.advance(time_s))
+            tracked.append((frame, picture, tracked_faces, recording.clock_s))
         return [self._observe(*one, recording) for one in tracked]
 
     def _observe(
-        self, frame: Frame, picture: Picture, sightings: list[Sighting], clock_s: float, recording: _Recording
+        self, frame: Frame, picture: Picture, tracked_faces: list[TrackedFace], clock_s: float, recording: _Recording
     ) -> _Seen:
         camera, spec = self._camera_for(frame), self.model.crop
         known = recording.poses
         recording.poses = {
-            face: known.get(face) or fit_head_pose(face.landmarks_px, camera) for _, face, _ in sightings
+            face: known.get(face) or fit_head_pose(face.landmarks_px, camera) for _, face, _ in tracked_faces
         }
-        placed = [place(sighting, recording.poses[sighting.face], camera) for sighting in sightings]
+        placed = [place(tracked, recording.poses[tracked.face], camera) for tracked in tracked_faces]
         chosen = None
         if self.one_person or self.calibration:
             face_ids = [face.face_id for face in placed]

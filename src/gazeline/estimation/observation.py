@@ -8,7 +8,7 @@ import numpy as np
 from gazeline.estimation.model import Prediction
 from gazeline.estimation.result import EYES_CLOSED, EYES_HIDDEN, OK
 from gazeline.faces.picture import Picture, YuvPicture
-from gazeline.faces.tracker import Sighting
+from gazeline.faces.tracker import TrackedFace
 from gazeline.geometry.angles import angles_from_vector, head_rotation, unit
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.crops import CropSpec, cut_crops
@@ -43,9 +43,9 @@ def picture_of(frame: Frame, mirrored: bool = False) -> Picture:
     return picture.mirrored() if mirrored else picture
 
 
-def place(sighting: Sighting, pose: HeadPose, camera: Camera) -> Placed:
-    """Carry the pose that was fitted to the sighting's landmarks along with the face's motion since."""
-    face_id, face, motion = sighting
+def place(tracked: TrackedFace, pose: HeadPose, camera: Camera) -> Placed:
+    """Carry the pose that was fitted to the face's landmarks along with the face's motion since."""
+    face_id, face, motion = tracked
     zoom, roll_rad = cmath.polar(motion.turn)
     eyes_px = motion.of_points(face.eyes_px)
     if motion.turn != 1 or motion.shift:

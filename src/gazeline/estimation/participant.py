@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gazeline.estimation.calibration import Calibration, seat_distance
+from gazeline.calibration.stored import Calibration, seat_distance
 
 # Without a calibration, whoever stays this long while the participant is gone takes over, wherever they sit.
 _TAKE_OVER_S = 3.0

@@ -36,7 +36,7 @@ _SAME_IF_GRADUAL = 1.8
 _CLEAR_LEAD = 0.25
 
 
-class Sighting(NamedTuple):
+class TrackedFace(NamedTuple):
     """A face as its landmarks last saw it, and its motion since."""
 
     face_id: int
@@ -84,7 +84,7 @@ class FaceTracker:
         self._scene = np.empty(0)
         self._previous: Picture | None = None
 
-    def __call__(self, picture: Picture, elapsed_s: float) -> list[Sighting]:
+    def __call__(self, picture: Picture, elapsed_s: float) -> list[TrackedFace]:
         """The faces in the next frame, `elapsed_s` after the last, in the order of their ids."""
         self._now_s += elapsed_s
         new_scene = self._scene_changed(picture)
@@ -101,7 +101,7 @@ class FaceTracker:
             for face in self._finder.search(picture, searches, [track.square for track in self._tracks]):
                 self._admit(face, picture, 0 if new_scene else math.inf)
         self._previous = picture
-        return [Sighting(track.face_id, track.face, track.follower.motion) for track in self._tracks]
+        return [TrackedFace(track.face_id, track.face, track.follower.motion) for track in self._tracks]
 
     def _scene_changed(self, picture: Picture) -> bool:
         size_wh = (picture.width_px, picture.height_px)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from gazeline.calibration.targets import Target
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration_targets import Target
 from gazeline.geometry.screen import Screen
 
 FRAME_HEADER = struct.Struct("<dII")  # Unix time of capture, width, height; RGBA pixels follow

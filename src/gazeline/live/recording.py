@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gazeline.estimation.calibration import Calibration
+from gazeline.calibration.stored import Calibration
 from gazeline.estimation.result import Gazes
 from gazeline.estimation.table import TableWriter
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gazeline.calibration.fit import ADVICE, ROUGH_ERROR_DEG, Validation, mean_error, validate
+from gazeline.calibration.stored import Calibration, ScreenError
+from gazeline.calibration.targets import gazes_per_target
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration import Calibration, ScreenError
-from gazeline.estimation.calibration_fit import ADVICE, ROUGH_ERROR_DEG, Checked, check_look, mean_error
-from gazeline.estimation.calibration_run import fit_to_gazes, look_from_seat
-from gazeline.estimation.calibration_targets import gazes_per_target
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.result import Gazes
 from gazeline.estimation.smoothing import GazeSmoother
@@ -19,6 +18,7 @@ from gazeline.live import messages
 from gazeline.live.hints import hint_for
 from gazeline.live.recording import SOURCE, Recording
 from gazeline.media.drawing import arrow_offset
+from gazeline.procedures.recordings import fit_to_gazes, samples_from_seat
 
 Message = dict[str, Any]
 
@@ -38,7 +38,7 @@ class Session:
         self._camera_px = camera_px or (known and known.size_wh) or (640, 480)
         self._smoother = GazeSmoother()
         self._collected: deque[tuple[float, Gazes]] | None = None
-        self._checks: list[Checked] = []
+        self._checks: list[Validation] = []
         self._fresh_error: ScreenError | None = None
         self._usual_error_deg = np.nan
         self._frames = 0
@@ -126,11 +126,11 @@ class Session:
         report = fit_to_gazes(request.targets, groups, request.screen, self._estimator)
         calibration, warnings = report.calibration, report.warnings
         fresh = [
-            check_look(calibration, look)
+            validate(calibration, look)
             for target, group in zip(
                 request.fresh_targets, gazes_per_target(request.fresh_targets, self._collected), strict=True
             )
-            if (look := look_from_seat(target, group, np.array(calibration.seat_cam_mm)))
+            if (look := samples_from_seat(target, group, np.array(calibration.seat_cam_mm)))
         ]
         self.calibration, self._checks = calibration, report.checks + fresh
         self._estimator.reset()  # or it would stay with whoever calibrated before
@@ -178,7 +178,7 @@ def _describe_face(gazes: Gazes, index: int) -> Message:
     }
 
 
-def _describe_check(check: Checked) -> Message:
+def _describe_check(check: Validation) -> Message:
     middle_px = np.median(check.points_px, 0)
     estimate_px = middle_px.tolist() if np.isfinite(middle_px).all() else None
-    return {"target_px": check.look.target_px.tolist(), "estimate_px": estimate_px}
+    return {"target_px": check.samples.target_px.tolist(), "estimate_px": estimate_px}

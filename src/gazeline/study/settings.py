@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from gazeline.estimation.calibration import Calibration
+from gazeline.calibration.stored import Calibration
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.model import model_path
 from gazeline.files import file_sha256

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazeline.calibration.fit import layout_problem
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration_fit import layout_problem
 from gazeline.estimation.result import Gazes
 from gazeline.geometry.screen import Screen
 from gazeline.spreadsheets import Sheet, read_sheet

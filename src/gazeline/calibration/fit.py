@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from gazeline.calibration.stored import Calibration, Correction, ScreenError, SeenAngles, Setup
 from gazeline.errors import GazelineError
-from gazeline.estimation.calibration import Calibration, Correction, ScreenError, SeenAngles, Setup
 from gazeline.geometry.angles import angle_between_deg
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.screen import Screen
@@ -38,7 +38,7 @@ class PoorFitError(GazelineError):
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class TargetSamples:
     """Raw estimates from the N >= 1 frames in which the person looked at one target."""
 
     target_px: np.ndarray
@@ -48,10 +48,10 @@ class Look:
     name: str = ""
 
 
-class Checked(NamedTuple):
+class Validation(NamedTuple):
     """A look, where a calibration that never saw it puts its frames, and their median error."""
 
-    look: Look
+    samples: TargetSamples
     points_px: np.ndarray
     error: ScreenError
 
@@ -61,8 +61,8 @@ class CalibrationReport:
     """`checks` are the targets, each left out in turn. `outliers` had no part in the fit, `unseen` had no gaze."""
 
     calibration: Calibration
-    checks: list[Checked]
-    outliers: list[Checked]
+    checks: list[Validation]
+    outliers: list[Validation]
     unseen: list[str]
 
     @property
@@ -71,7 +71,7 @@ class CalibrationReport:
         if self.unseen:
             lines.append(f"no open eyes were seen for {_list_some(self.unseen)}")
         if self.outliers:
-            lines.append(f"ignored as outliers: {_list_some([f'{c.look.name} ({c.error})' for c in self.outliers])}")
+            lines.append(f"ignored as outliers: {_list_some([f'{c.samples.name} ({c.error})' for c in self.outliers])}")
         if self.calibration.error.deg > ROUGH_ERROR_DEG:
             lines.append(f"this is a poor fit: {ADVICE}")
         return lines
@@ -86,7 +86,7 @@ class _Summaries(NamedTuple):
 
 
 def fit_calibration(
-    looks: Sequence[Look], screen: Screen, setup: Setup, unseen: Sequence[str] = ()
+    looks: Sequence[TargetSamples], screen: Screen, setup: Setup, unseen: Sequence[str] = ()
 ) -> CalibrationReport:
     """Fit the person and the screen's pose. Raises, saying what to do, if the looks cannot give a useful fit."""
     targets_px = np.reshape([look.target_px for look in looks], (-1, 2))
@@ -105,7 +105,7 @@ def fit_calibration(
     # Repeats of a target leave together, or the check would flatter the fit.
     folds = np.unique(targets_px, axis=0, return_inverse=True)[1].ravel() % _MAX_FOLDS
     without = {fold: fit(folds != fold)[0] for fold in set(folds)}
-    checked = [check_look(without[fold], look) for fold, look in zip(folds, looks, strict=True)]
+    checked = [validate(without[fold], look) for fold, look in zip(folds, looks, strict=True)]
     checks = [check for check, weight in zip(checked, weights, strict=True) if weight > 0]
     outliers = [check for check, weight in zip(checked, weights, strict=True) if weight == 0]
 
@@ -131,21 +131,21 @@ def layout_problem(targets_px: np.ndarray, screen: Screen) -> str | None:
     return None
 
 
-def check_look(calibration: Calibration, look: Look) -> Checked:
+def validate(calibration: Calibration, look: TargetSamples) -> Validation:
     screen, origin = calibration.screen, look.origin_cam_mm
     gaze = calibration.correct(origin, look.gaze_cam, look.cam_from_head)
     points_px = calibration.screen_px(origin, gaze)
     to_target = screen.to_cam_mm(look.target_px) - origin * calibration.correction.distance_scale
     miss_px = np.where(np.isnan(points_px), screen.size_px, points_px - look.target_px)
     errors = angle_between_deg(gaze, to_target), np.hypot(*(miss_px * screen.mm_per_px).T), np.hypot(*miss_px.T)
-    return Checked(look, points_px, ScreenError(*np.median(errors, 1).tolist()))
+    return Validation(look, points_px, ScreenError(*np.median(errors, 1).tolist()))
 
 
-def mean_error(checks: Sequence[Checked]) -> ScreenError:
+def mean_error(checks: Sequence[Validation]) -> ScreenError:
     return ScreenError(*np.mean([check.error for check in checks], 0).tolist())
 
 
-def _summarise(looks: Sequence[Look]) -> _Summaries:
+def _summarise(looks: Sequence[TargetSamples]) -> _Summaries:
     rows = []
     for look in looks:
         seen = SeenAngles.of(look.origin_cam_mm, look.gaze_cam, look.cam_from_head)

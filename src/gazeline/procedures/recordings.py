@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gazeline.calibration.fit import CalibrationReport, PoorFitError, TargetSamples, fit_calibration
+from gazeline.calibration.stored import Setup, seat_distance
+from gazeline.calibration.targets import Target, gazes_per_target, read_photo_targets, read_timed_targets
 from gazeline.errors import GazelineError, UsageError
-from gazeline.estimation.calibration import Setup, seat_distance
-from gazeline.estimation.calibration_fit import CalibrationReport, Look, PoorFitError, fit_calibration
-from gazeline.estimation.calibration_targets import Target, gazes_per_target, read_photo_targets, read_timed_targets
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.result import Gazes
 from gazeline.geometry.camera import Camera
@@ -61,7 +61,7 @@ def fit_to_gazes(
     setup = Setup(estimator.model.name, camera, seen[0].mirrored, estimator.model.sha256)
 
     def fit_person(seat_cam_mm: np.ndarray) -> CalibrationReport:
-        looks = [look_from_seat(target, group, seat_cam_mm) for target, group in zip(targets, groups, strict=True)]
+        looks = [samples_from_seat(target, group, seat_cam_mm) for target, group in zip(targets, groups, strict=True)]
         unseen = [target.name for target, look in zip(targets, looks, strict=True) if look is None]
         return fit_calibration([look for look in looks if look], screen, setup, unseen)
 
@@ -75,7 +75,7 @@ def fit_to_gazes(
         raise
 
 
-def look_from_seat(target: Target, frames: Sequence[Gazes], seat_cam_mm: np.ndarray) -> Look | None:
+def samples_from_seat(target: Target, frames: Sequence[Gazes], seat_cam_mm: np.ndarray) -> TargetSamples | None:
     """The open-eyed frames of whoever sits in the seat, if there are any."""
     rows = []
     for gazes in filter(len, frames):
@@ -86,7 +86,7 @@ def look_from_seat(target: Target, frames: Sequence[Gazes], seat_cam_mm: np.ndar
     if not rows:
         return None
     origin_cam_mm, gaze_cam, cam_from_head = map(np.array, zip(*rows, strict=True))
-    return Look(np.array(target.point_px), origin_cam_mm, gaze_cam, cam_from_head, target.name)
+    return TargetSamples(np.array(target.point_px), origin_cam_mm, gaze_cam, cam_from_head, target.name)
 
 
 def _seats(frames: Sequence[Gazes]) -> list[np.ndarray]:

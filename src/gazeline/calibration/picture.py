@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from gazeline.estimation.calibration_fit import CalibrationReport
+from gazeline.calibration.fit import CalibrationReport
 
 _SIDE_PX = 2000  # drawn at twice the size, for smooth edges
 _MARGIN_PX = 200

@@ -1,0 +1,1 @@
+"""Calibration procedures: from frames, recordings or a whole study, through the estimator, to calibrations."""
