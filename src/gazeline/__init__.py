@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from gazeline.estimation.annotation import draw_gazes as draw_gazes
     from gazeline.estimation.estimator import GazeEstimator as GazeEstimator
     from gazeline.estimation.result import Gazes as Gazes
-    from gazeline.estimation.table import TableWriter as TableWriter
-    from gazeline.estimation.table import table_rows as table_rows
     from gazeline.geometry.camera import Camera as Camera
     from gazeline.geometry.screen import Screen as Screen
     from gazeline.media.frame import Frame as Frame
@@ -20,6 +18,10 @@ if TYPE_CHECKING:
     from gazeline.prediction import predict_video as predict_video
     from gazeline.procedures.recordings import calibrate as calibrate
     from gazeline.study.runner import run_study as run_study
+    from gazeline.tables.reading import read_table as read_table
+    from gazeline.tables.rows import table_rows as table_rows
+    from gazeline.tables.sinks import TableWriter as TableWriter
+    from gazeline.tables.table import GazeTable as GazeTable
 
 __version__ = "0.3.0"
 
@@ -29,18 +31,20 @@ _MODULES = {
     "Camera": "geometry.camera",
     "Frame": "media.frame",
     "GazeEstimator": "estimation.estimator",
+    "GazeTable": "tables.table",
     "GazelineError": "errors",
     "Gazes": "estimation.result",
     "Screen": "geometry.screen",
-    "TableWriter": "estimation.table",
     "calibrate": "procedures.recordings",
+    "TableWriter": "tables.sinks",
     "draw_gazes": "estimation.annotation",
     "predict": "prediction",
     "predict_video": "prediction",
     "read_frames": "media.inputs",
     "read_photo": "media.photos",
+    "read_table": "tables.reading",
     "run_study": "study.runner",
-    "table_rows": "estimation.table",
+    "table_rows": "tables.rows",
 }
 __all__ = list(_MODULES)
 

@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from rendered_sitter import SCREEN_MM, SCREEN_PX, looking_at
 
 from gazeline.calibration.stored import Calibration
-from gazeline.estimation.table import COLUMNS
+from gazeline.tables.schema import COLUMNS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, so the live page is not tested")

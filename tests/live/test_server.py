@@ -15,9 +15,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from gazeline.errors import GazelineError
-from gazeline.estimation.table import COLUMNS
 from gazeline.live.messages import MAX_MESSAGE_BYTES
 from gazeline.live.server import LiveServer
+from gazeline.tables.schema import COLUMNS
 
 BLANK = np.full((64, 64, 3), 128, np.uint8)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gazeline.calibration.stored import Calibration
 from gazeline.estimation.result import Gazes
-from gazeline.estimation.table import TableWriter
+from gazeline.tables.sinks import TableWriter
 
 SOURCE = "live"
 _HEAT_CELLS = 240  # along the screen's longer side

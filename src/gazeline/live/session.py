@@ -13,12 +13,12 @@ from gazeline.errors import GazelineError
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.result import Gazes
 from gazeline.estimation.smoothing import GazeSmoother
-from gazeline.estimation.table import table_rows
 from gazeline.live import messages
 from gazeline.live.hints import hint_for
 from gazeline.live.recording import SOURCE, Recording
 from gazeline.media.drawing import arrow_offset
 from gazeline.procedures.recordings import fit_to_gazes, samples_from_seat
+from gazeline.tables.rows import table_rows
 
 Message = dict[str, Any]
 

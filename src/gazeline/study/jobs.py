@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from gazeline.errors import GazelineError
-from gazeline.estimation.table import TableFormat, table_header
 from gazeline.files import file_sha256, read_versioned_json, write_json
 from gazeline.media.inputs import Input
 from gazeline.study.outputs import Draft, free_name, mirrored_places, path_key
 from gazeline.study.rows import RowWriter, Tally
 from gazeline.study.settings import Settings
+from gazeline.tables.schema import TableFormat
+from gazeline.tables.sinks import TableWriter
 
 RECORDS_FOLDER = ".gazeline"
 
@@ -102,8 +103,7 @@ def _make_table(job: Job, workers: int | None) -> Tally:
     with Draft(job.table) as draft:
         draft.remove_abandoned()
         with draft.open() as stream:
-            stream.write(table_header(job.table_format))
-            writer = RowWriter(job.settings, estimator, stream, job.table_format, job.overlays, workers)
+            writer = RowWriter(job.settings, estimator, TableWriter(stream, job.table_format), job.overlays, workers)
             if job.progress:
                 writer.advance = _progress_noter(job.progress)
             tally = writer.write(job.inputs)

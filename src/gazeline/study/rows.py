@@ -1,6 +1,5 @@
 """From inputs to table text and overlays, in order, with photos spread over the cores."""
 
-import io
 import logging
 import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,18 +8,19 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import TextIO
 
 from gazeline.errors import GazelineError
 from gazeline.estimation.annotation import draw_gazes
 from gazeline.estimation.estimator import GazeEstimator
-from gazeline.estimation.table import TableFormat, table_lines
 from gazeline.media.inputs import Input
 from gazeline.media.overlays import open_overlay
 from gazeline.parallel import core_count, map_unordered
 from gazeline.prediction import estimate_frames
 from gazeline.study.outputs import Draft
 from gazeline.study.settings import Settings
+from gazeline.tables.rows import table_rows
+from gazeline.tables.schema import Row
+from gazeline.tables.sinks import RowList, Sink
 
 # A process takes about as long to start as this many photos, or this many bytes of them, take to estimate.
 _PHOTOS_PER_WORKER = 20
@@ -56,7 +56,7 @@ def _ignore(*_: object) -> None:
 
 @dataclass
 class RowWriter:
-    """Writes the rows of inputs to `stream`, without a header. A failed input keeps the rows that it gave.
+    """Writes the rows of inputs to `sink`. A failed input keeps the rows that it gave.
 
     `advance` hears of frames done, and `report` of failures and warnings.
     `before_capture` runs between a camera's frames.
@@ -64,8 +64,7 @@ class RowWriter:
 
     settings: Settings
     estimator: GazeEstimator
-    stream: TextIO
-    table_format: TableFormat
+    sink: Sink
     overlays: Mapping[Input, Path]
     workers: int | None = None
     advance: Callable[[int], None] = _ignore
@@ -110,14 +109,14 @@ class RowWriter:
             try:
                 for frame, gazes in stack.enter_context(closing(results)):
                     with _uninterrupted() if item.kind == "camera" else nullcontext():
-                        self.stream.write(table_lines(self.table_format, item.source, frame.index, frame.time_s, gazes))
+                        self.sink.append(table_rows(item.source, frame.index, frame.time_s, gazes))
                         if save:
                             save(draw_gazes(frame.rgb, gazes), frame.time_s)
                         self.tally.frames += 1
                     self.tally.frames_with_face += bool(len(gazes))
                     self.advance(1)
                     if item.kind == "camera":
-                        self.stream.flush()
+                        self.sink.flush()
                         self.before_capture()
             except GazelineError as error:
                 self._fail(item, error)
@@ -134,14 +133,14 @@ class RowWriter:
             {photo: self.overlays.get(photo) for photo in photos[start : start + size]}
             for start in range(0, len(photos), size)
         ]
-        early: dict[int, tuple[str, Tally]] = {}
+        early: dict[int, tuple[list[Row], Tally]] = {}
         due = 0
-        for position, result in map_unordered(partial(_photo_rows, self.settings, self.table_format), tasks, workers):
+        for position, result in map_unordered(partial(_photo_rows, self.settings), tasks, workers):
             early[position] = result
             self.advance(len(tasks[position]))
             while due in early:
-                text, tally = early.pop(due)
-                self.stream.write(text)
+                rows, tally = early.pop(due)
+                self.sink.append(rows)
                 self.tally.add(tally, self.report)
                 due += 1
 
@@ -194,8 +193,8 @@ def photo_workers(photos: Sequence[Input], workers: int | None) -> int:
 _worker_estimator = cache(Settings.estimator)
 
 
-def _photo_rows(settings: Settings, table_format: TableFormat, photos: dict[Input, Path | None]) -> tuple[str, Tally]:
-    text = io.StringIO(newline="")
+def _photo_rows(settings: Settings, photos: dict[Input, Path | None]) -> tuple[list[Row], Tally]:
+    sink = RowList()
     overlays = {photo: path for photo, path in photos.items() if path}
-    tally = RowWriter(settings, _worker_estimator(settings), text, table_format, overlays, workers=1).write(photos)
-    return text.getvalue(), tally
+    tally = RowWriter(settings, _worker_estimator(settings), sink, overlays, workers=1).write(photos)
+    return sink.rows, tally

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from gazeline.errors import GazelineError, UsageError, require_extra
-from gazeline.estimation.table import TableFormat
 from gazeline.files import read_versioned_json, write_json
 from gazeline.media.inputs import find_inputs
 from gazeline.parallel import core_count, map_unordered
@@ -21,6 +20,7 @@ from gazeline.study.jobs import RECORDS_FOLDER, Job, earlier_result, plan_jobs, 
 from gazeline.study.outputs import check_targets, mark_overlay_folder, plan_overlays
 from gazeline.study.rows import Tally, photo_workers
 from gazeline.study.settings import Settings
+from gazeline.tables.schema import TableFormat
 
 
 @dataclass

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TextIO
 
 from gazeline.errors import GazelineError
-from gazeline.estimation.table import TableFormat, table_header
 from gazeline.media.inputs import Input
 from gazeline.progress import progress_bar
 from gazeline.study.outputs import Draft, check_targets, free_name, mark_overlay_folder, plan_overlays
 from gazeline.study.rows import RowWriter, Tally
 from gazeline.study.settings import Settings
+from gazeline.tables.schema import TableFormat
+from gazeline.tables.sinks import TableWriter
 
 
 def write_table(
@@ -34,7 +35,7 @@ def write_table(
     mark_overlay_folder(overlay, overlays)
 
     def write(stream: TextIO) -> Tally:
-        writer = RowWriter(settings, estimator, stream, table_format, overlays, workers, report=report)
+        writer = RowWriter(settings, estimator, TableWriter(stream, table_format), overlays, workers, report=report)
         with ExitStack() as stack:
             # A bar would garble rows that go to the same terminal.
             if sys.stderr.isatty() and not stream.isatty():
@@ -42,7 +43,6 @@ def write_table(
                 writer.advance = stack.enter_context(progress_bar("Frames", total or None))
             if live:
                 writer.before_capture = _reader_waiter(stream)
-            stream.write(table_header(table_format))
             return writer.write(inputs)
 
     if table is None:

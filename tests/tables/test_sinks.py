@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gazeline import GazelineError, TableWriter, table_rows
 from gazeline.estimation.result import Gazes
-from gazeline.estimation.table import COLUMNS, TableWriter, table_rows
 from gazeline.geometry.angles import head_rotation, vector_from_angles
+from gazeline.tables.schema import COLUMNS
 
 GAZES = Gazes.of(
     face_id=[3, 7],
@@ -70,3 +71,17 @@ def test_a_file_name_stays_one_cell_of_text(name):
 
 def test_a_name_that_is_not_unicode_can_be_saved():
     assert b"caf\\udce9.jpg" in written("csv", GAZES, "caf\udce9.jpg").encode()
+
+
+def test_an_unknown_format_is_refused_before_anything_is_written():
+    stream = io.StringIO()
+    with pytest.raises(GazelineError, match="csv or jsonl, not 'parquet'"):
+        TableWriter(stream, "parquet")
+    assert stream.getvalue() == ""
+
+
+def test_a_gallery_gets_a_last_column_for_the_tile():
+    stream = io.StringIO()
+    sink = TableWriter(stream, tiled=True)
+    sink.append(table_rows("a.mp4", 0, 0.0, GAZES, tiles=[4, 0]) + table_rows("a.mp4", 1, 0.1, Gazes.of(), tiles=[]))
+    assert [line.rsplit(",")[-1] for line in stream.getvalue().splitlines()] == ["tile", "4", "0", ""]
