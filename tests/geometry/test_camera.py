@@ -45,7 +45,14 @@ def test_saved_ros_style_file_comes_back(tmp_path):
         ("", "no camera_matrix"),
         ("camera_matrix: [1, 2, 3]", "3 numbers"),
         ("camera_matrix: [900, 0, 0, 0, 900, 0, 320, 240, 1]", "fx 0 cx"),
-        ("camera_matrix: [9, 0, 1, 0, 9, 1, 0, 0, 1]\ndistortion_model: equidistant", "lens models"),
+        ("camera_matrix: [9, 0, 1, 0, 9, 1, 0, 0, 1]\ndistortion_model: omni", "lens models"),
+        ("K: [9, 0, 1, 0, 9, 1, 0, 0, 1]\nD: [1, 1, 1, 1, 1]\nfisheye_model: 1", "fisheye lens has 4"),
+        ("K: [900, 0, 320, 0, 900, 240, 0, 0, 1]\nwidth: 640", "both"),
+        ("K: [3.6, 0, 320, 0, 3.6, 240, 0, 0, 1]", "3.6 is too short.*in pixels"),
+        ("K: [85, 0, 320, 0, 85, 240, 0, 0, 1]\nwidth: 640\nheight: 480", "85 is too short"),
+        ("K: [900, 0, 650, 0, 900, 352, 0, 0, 1]\nwidth: 1920\nheight: 1080", "1920×1080, but .* 1301×705"),
+        ("K: [600, 0, 315, 0, 600, 246, 0, 0, 1]\nwidth: 1280\nheight: 720", "1280×720, but"),
+        ("K: [1400, 0, 960, 0, 1400, 540, 0, 0, 1]\nwidth: 640\nheight: 480", "640×480, but"),
         ("camera_matrix: [9, 0, 1, 0, 9, 1, 0, 0, 1]\nlens_distortion: [1, 0, 0, 0]", "rename 'lens_distortion'"),
         ("<opencv_storage>", "no element"),
     ],
@@ -74,3 +81,32 @@ def test_a_camera_without_a_size_is_refused_for_images_that_it_cannot_fit(size_w
     assert unsized.for_size(640, 480) is unsized
     with pytest.raises(GazelineError, match="add the image_width and image_height"):
         unsized.for_size(*size_wh)
+
+
+@pytest.mark.parametrize(
+    "size", ["width: 640\nheight: 480", "Image Width: 640\nimageHeight: 480.0", "resolution: [640, 480]"]
+)
+def test_the_image_size_is_read_under_its_usual_names(tmp_path, size):
+    (tmp_path / "c.yaml").write_text(f"{size}\nK: {MATRIX.ravel().tolist()}\nD: {DISTORTION[0].tolist()}")
+    assert Camera.load(tmp_path / "c.yaml").to_dict() == CAMERA.to_dict()
+
+
+@pytest.mark.parametrize(("centre", "note"), [((60, 250), ""), ((160, 120), "cropped: true")])
+def test_an_image_that_is_cut_off_centre_keeps_its_matrix(tmp_path, centre, note):
+    text = "width: 640\nheight: 480\nK: [900, 0, {}, 0, 900, {}, 0, 0, 1]\n".format(*centre)
+    (tmp_path / "c.yaml").write_text(text + note)
+    Camera.load(tmp_path / "c.yaml").save(tmp_path / "again.yaml")
+    assert Camera.load(tmp_path / "again.yaml").project([0, 0, 1]) == pytest.approx(centre)
+
+
+@pytest.mark.parametrize("model", ["distortion_model: equidistant", "distortion_model: Fisheye", "fisheye_model: 1"])
+@pytest.mark.parametrize("k1", [0, -0.03])
+def test_a_fisheye_bends_rays_as_kannala_and_brandt_define(tmp_path, model, k1):
+    text = f"width: 640\nheight: 480\nK: [220, 0, 320, 0, 220, 240, 0, 0, 1]\nD: [{k1}, 0, 0, 0]\n{model}"
+    (tmp_path / "c.yaml").write_text(text)
+    Camera.load(tmp_path / "c.yaml").save(tmp_path / "again.yaml")
+    camera, angle = Camera.load(tmp_path / "again.yaml"), np.radians(60)
+    ray, pixel = [np.tan(angle), 0, 1], np.array([320 + 220 * (angle + k1 * angle**3), 240])
+    assert camera.project(ray) == pytest.approx(pixel)
+    assert camera.for_size(1280, 960).rays(2 * pixel + 0.5) == pytest.approx(ray, abs=1e-3)
+    assert not camera.is_same_lens(Camera(camera.matrix, camera.distortion, camera.size_wh))

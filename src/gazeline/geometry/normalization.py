@@ -67,11 +67,13 @@ class FaceView:
         size = self.size_px
         image_from_face = np.linalg.inv(self.face_from_image)
         corners = apply_homography(image_from_face, np.array([[0, 0], [size, 0], [size, size], [0, size]]))
+        if self.camera.distorts:
+            corners = self._distort(corners)
         shrink = int(np.hypot(*(corners[2] - corners[0])) / (size * np.sqrt(2)) + 0.5)
         part_from_image = np.eye(3)
         if shrink > 1:
             # Bilinear sampling would skip pixels of a large face, so average them first.
-            image, part_from_image = _shrink_around(image, self._distort(corners), shrink)
+            image, part_from_image = _shrink_around(image, corners, shrink)
         if not self.camera.distorts:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpPerspective(
