@@ -1,13 +1,15 @@
 """The one way to write a file: whole or not at all."""
 
 import errno
+import filecmp
 import glob
 import os
 import secrets
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Self, TextIO
 
@@ -24,8 +26,7 @@ class Draft:
     def __init__(self, target: str | Path, suffix: str = "") -> None:
         self.target = Path(target)
         self._file = Path(os.path.realpath(target))
-        name = self._file.name
-        self._prefix = f".{name[-48:]}.{zlib.crc32(os.fsencode(name)):08x}"
+        self._prefix = _draft_prefix(self._file)
         self.path = self._file.parent / f"{self._prefix}.{secrets.token_hex(4)}.partial{suffix}"
         self._earlier: os.stat_result | None = None
 
@@ -59,7 +60,8 @@ class Draft:
             if path != self.path:
                 path.unlink(missing_ok=True)
 
-    def publish(self) -> None:
+    def publish(self, keep_earlier: bool = False) -> Path | None:
+        """Take the target's place. With `keep_earlier`, a different file there is set aside, and its path returned."""
         with self.path.open("r+b") as file:
             os.fsync(file.fileno())
         if self._earlier:
@@ -68,7 +70,13 @@ class Draft:
                 os.chown(self.path, -1, self._earlier.st_gid)
             with suppress(OSError):
                 self.path.chmod(stat.S_IMODE(self._earlier.st_mode))
+        kept = set_aside(self.target) if keep_earlier and self.differs() else None
         self.path.replace(self._file)
+        return kept
+
+    def differs(self) -> bool:
+        """Whether the target exists, with other bytes than the draft's."""
+        return self._file.is_file() and not filecmp.cmp(self.path, self._file, shallow=False)
 
 
 @contextmanager
@@ -85,3 +93,30 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     with Draft(path, Path(path).suffix) as draft:
         yield draft.path
         draft.publish()
+
+
+def set_aside(path: Path) -> Path:
+    """Rename a file, or the file behind a link, to `NAME.earlier1` or the next free number."""
+    file = path.resolve() if path.is_symlink() else path
+    return file.rename(free_name(file, "earlier"))
+
+
+def free_name(path: Path, label: str) -> Path:
+    """The first of `NAME.label1`, `NAME.label2`, ... that does not exist."""
+    names = (path.with_name(f"{path.name}.{label}{number}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def remove_drafts(targets: Iterable[Path], before_s: float) -> None:
+    """Delete the drafts of many targets that were last written before a Unix time, reading each folder once."""
+    targets = list(targets)
+    prefixes = set(map(_draft_prefix, targets))
+    for folder in {target.parent for target in targets}:
+        for path in folder.glob(".*.partial"):
+            with suppress(FileNotFoundError):
+                if path.name.rsplit(".", 2)[0] in prefixes and path.stat().st_mtime < before_s:
+                    path.unlink()
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".{target.name[-48:]}.{zlib.crc32(os.fsencode(target.name)):08x}"

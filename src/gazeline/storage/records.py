@@ -84,8 +84,13 @@ class RecordFormat(Generic[Record]):
 
     def to_dict(self, record: Record) -> dict[str, Any]:
         """Every field, defaults included, as plain data."""
-        return {"format_version": self.version} | msgspec.to_builtins(record, enc_hook=_plain)
+        return {"format_version": self.version} | plain(record)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Dataclasses, paths and arrays as data that JSON can hold."""
+    return msgspec.to_builtins(value, enc_hook=_path_or_array)
+
+
+def _path_or_array(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist()
