@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import yaml
@@ -20,3 +23,9 @@ def test_the_face_networks_are_installed_with_their_licence():
     folder = Path(gazeline.__file__).parent / "faces" / "networks"
     assert len(list(folder.glob("*.tflite"))) == 4
     assert "Apache License" in (folder / "LICENSE").read_text("utf-8")
+
+
+def test_a_legacy_encoding_does_not_stop_the_command():
+    program = "import gazeline.cli.app as cli; cli.app = lambda: print('5\\xb0'); cli.main()"
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment).strip() == rb"5\xb0"

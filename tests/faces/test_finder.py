@@ -92,3 +92,11 @@ def test_the_finest_tiles_leave_no_gap(width, height, across, down):
 def test_the_networks_load_silently():
     program = "import numpy, gazeline.faces as f, sys; f.find_faces(numpy.zeros((9, 9), 'u1')); sys.exit('only this')"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == "only this\n"
+
+
+def test_the_networks_load_in_a_program_without_a_console():
+    program = (
+        "import os, sys, numpy, gazeline.faces as f; os.closerange(0, 3); sys.stderr = sys.__stderr__ = None; "
+        "os._exit(7 + len(f.find_faces(numpy.zeros((9, 9), 'u1'))))"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 7

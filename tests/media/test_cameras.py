@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import pytest
 from media.clips import quadrants
@@ -31,3 +34,10 @@ def test_an_unplugged_camera_ends_with_an_error(monkeypatch):
     with pytest.raises(GazelineError, match="camera:2: the camera stopped"):
         frames.extend(read_frames("camera:2"))
     assert frames[-1].index == 2
+
+
+def test_the_camera_is_opened_on_the_main_thread_whichever_reads_it(monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", webcam := FakeWebcam(frames=1))
+    with ThreadPoolExecutor(1) as reader:
+        assert reader.submit(next, read_frames("camera:0")).result().index == 0
+    assert webcam.opened_on is threading.main_thread()

@@ -5,12 +5,15 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from media.clips import corners, cut_short, noise, quadrants
 from PIL import Image, ImageFile
 
 from gazeline.errors import GazelineError
 from gazeline.media.frame import Frame
-from gazeline.media.photos import read_photo
+from gazeline.media.inputs import Input, read_frames
+from gazeline.media.overlays import open_overlay, overlay_suffixes
+from gazeline.media.photos import count_pages, read_pages, read_photo
 
 UPRIGHT = quadrants()
 # What a camera stores under each EXIF orientation.
@@ -123,3 +126,70 @@ def test_a_broken_photo_is_one_line(tmp_path, capfd, suffix, share):
 def test_a_wrong_array_is_explained(array):
     with pytest.raises(GazelineError, match="uint8 array"):
         Frame.from_array(array)
+
+
+GREY = UPRIGHT[..., 0]
+# What is stored, how it is tagged, and what it shows.
+DEEP_TIFFS = {
+    "white is zero": (255 - GREY, "miniswhite", GREY),
+    "white is zero, 16 bits": ((255 - GREY).astype(">u2") * 257, "miniswhite", GREY),
+    "white is zero, real": (1 - GREY.astype("f4") / 255, "miniswhite", GREY),
+    "real, just past 1": (GREY.astype("f4") / 225, "minisblack", GREY * (255 / 230)),
+    "real counts": (GREY.astype("f4"), "minisblack", GREY),
+    "double": (GREY / 255, "minisblack", GREY),
+    "real colour": (UPRIGHT.astype("f4") / 255, "rgb", UPRIGHT),
+    "real with alpha": (np.dstack([UPRIGHT / 255, GREY * 0 + 1]).astype("f4"), "rgb", UPRIGHT),
+    "signed bytes": ((GREY.astype(int) - 128).astype("i1"), "minisblack", GREY),
+    "signed": ((GREY.astype(int) * 257 - 32768).astype("i2"), "minisblack", GREY),
+    "32 bits": (GREY.astype("u4") * 0x1010101, "minisblack", GREY),
+    "12 bits of colour in 16": (UPRIGHT.astype("u2") * 16, "rgb", UPRIGHT),
+}
+
+
+@pytest.mark.parametrize("layout", [{}, {"byteorder": ">", "compression": "zlib"}, {"bigtiff": True}])
+@pytest.mark.parametrize("case", DEEP_TIFFS)
+def test_tiffs_of_any_sample_type(tmp_path, case, layout):
+    stored, photometric, shown = DEEP_TIFFS[case]
+    turn = [(274, "H", 1, 6, True)]
+    tifffile.imwrite(tmp_path / "a.tif", np.rot90(stored), photometric=photometric, extratags=turn, **layout)
+    np.testing.assert_allclose(read_photo(tmp_path / "a.tif").pixels, shown, atol=1.5)
+
+
+def test_a_hot_pixel_does_not_darken_a_real_tiff(tmp_path):
+    stored = GREY.astype("f4") / 255
+    stored[0, :3] = 900, np.nan, -40
+    tifffile.imwrite(tmp_path / "a.tif", stored)
+    np.testing.assert_allclose(read_photo(tmp_path / "a.tif").pixels[1:], GREY[1:], atol=1)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_every_page_of_a_tiff_is_read_but_no_thumbnail(tmp_path, dtype):
+    pages = [GREY, GREY.T, GREY[::-1]]
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as file:
+        for page in pages:
+            file.write(page.astype(dtype))
+            file.write(page[::8, ::8].astype(dtype), subfiletype=1)
+    frames = list(read_frames(path))
+    assert [frame.index for frame in frames] == [0, 1, 2]
+    assert all(np.array_equal(frame.pixels, page) for frame, page in zip(frames, pages, strict=True))
+    with pytest.raises(GazelineError, match=r"a\.tif: it has several pages"):
+        read_photo(path)
+
+    assert overlay_suffixes(Input.named(path)) == [".tif", ".tiff"]
+    with open_overlay(tmp_path / "b.tif", ".tif", Input.named(path)) as save:
+        for frame in frames:
+            save(frame.rgb, None)
+    assert [frame.size_wh for frame in read_frames(tmp_path / "b.tif")] == [frame.size_wh for frame in frames]
+
+
+@pytest.mark.parametrize(("name", "pages"), [("a.png", 2), ("a.webp", 2), ("a.mpo", 1)])
+def test_an_animation_has_pages_and_a_phone_s_extra_picture_is_none(tmp_path, name, pages):
+    Image.fromarray(UPRIGHT).save(tmp_path / name, save_all=True, append_images=[Image.fromarray(STORED[3])])
+    assert len(list(read_pages(tmp_path / name))) == count_pages(tmp_path / name) == pages
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK", "YCbCr", "HSV", "RGBA"])
+def test_a_pil_image_keeps_its_colours(mode):
+    image = Image.fromarray(UPRIGHT)
+    image = image.quantize(4) if mode == "P" else image.convert(mode)
+    assert np.abs(corners(Frame.from_array(image).rgb) - corners(UPRIGHT)).max() <= 4

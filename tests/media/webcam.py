@@ -13,6 +13,7 @@ class FakeWebcam:
         self.grabbed_at_s, self.released = [], threading.Event()
 
     def __call__(self, number):
+        self.opened_on = threading.current_thread()
         return self
 
     def isOpened(self):
@@ -21,7 +22,7 @@ class FakeWebcam:
     def grab(self):
         time.sleep(0.005)
         self.grabbed_at_s.append(time.time())
-        self.monotonic_s = time.monotonic()
+        self.monotonic_s = time.perf_counter()
         return len(self.grabbed_at_s) <= self.frames
 
     def get(self, _):

@@ -1,5 +1,6 @@
 """The `gazeline` command."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -47,6 +48,9 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it has a legacy encoding, which may lack a degree sign or the letters of a file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except GazelineError as error:

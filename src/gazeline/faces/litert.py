@@ -1,6 +1,7 @@
 """Runs the bundled MediaPipe networks on LiteRT."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,6 +49,10 @@ class LiteNetwork:
 @contextmanager
 def _silenced_stderr() -> Iterator[None]:
     """LiteRT announces its CPU back end from C++, and has no switch for that."""
+    if sys.__stderr__ is None:
+        # A program without a console, as under pythonw on Windows.
+        yield
+        return
     with _STDERR_LOCK, Path(os.devnull).open("wb") as nowhere:
         saved = os.dup(2)
         os.dup2(nowhere.fileno(), 2)

@@ -10,17 +10,30 @@ from itertools import count
 import cv2
 
 from gazeline.errors import GazelineError
-from gazeline.media.frame import Frame
+from gazeline.media.frame import Frame, quiet_opencv
 
 
 def read_camera(number: int) -> Generator[Frame, None, None]:
-    """The newest frame, each time that one is asked for. A thread keeps the driver's queue empty meanwhile."""
+    """The newest frame, each time that one is asked for. A thread keeps the driver's queue empty meanwhile.
+
+    The camera is opened at once, on the caller's thread: macOS asks the user's permission only from the main one.
+    """
+    source = f"camera:{number}"
+    with quiet_opencv():
+        capture = cv2.VideoCapture(number)
+    if not capture.isOpened():
+        capture.release()
+        raise GazelineError(f"{source}: no such camera, or it is in use, or access to it is denied")
+    return _newest_frames(capture, source)
+
+
+def _newest_frames(capture: cv2.VideoCapture, source: str) -> Generator[Frame, None, None]:
     newest: queue.Queue[Frame | Exception] = queue.Queue(1)
     stop = threading.Event()
 
     def watch() -> None:
         try:
-            with closing(_capture(number)) as frames:
+            with closing(_every_frame(capture, source)) as frames:
                 for frame in frames:
                     if stop.is_set():
                         return
@@ -33,9 +46,15 @@ def read_camera(number: int) -> Generator[Frame, None, None]:
     thread = threading.Thread(target=watch, name="gazeline-camera", daemon=True)
     thread.start()
     try:
-        while isinstance(item := newest.get(), Frame):
+        while True:
+            try:
+                # On Windows, Ctrl-C cannot break an endless wait.
+                item = newest.get(timeout=0.5)
+            except queue.Empty:
+                continue
+            if isinstance(item, Exception):
+                raise item
             yield item
-        raise item
     finally:
         stop.set()
         with suppress(queue.Empty):
@@ -44,21 +63,15 @@ def read_camera(number: int) -> Generator[Frame, None, None]:
         thread.join(timeout=2)
 
 
-def _capture(number: int) -> Generator[Frame, None, None]:
-    """Every frame, stamped with the Unix time of its capture."""
-    source = f"camera:{number}"
-    level = cv2.utils.logging.getLogLevel()
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    capture = cv2.VideoCapture(number)
-    cv2.utils.logging.setLogLevel(level)
+def _every_frame(capture: cv2.VideoCapture, source: str) -> Generator[Frame, None, None]:
+    """Each is stamped with the Unix time of its capture."""
     try:
-        if not capture.isOpened():
-            raise GazelineError(f"{source}: no such camera, or it is in use, or access to it is denied")
         # One offset for the whole recording, so that times never step back when the system clock is set.
-        epoch_s = time.time() - time.monotonic()
+        # `perf_counter` is the monotonic clock on Linux. On Windows `monotonic` may tick only every 16 ms.
+        epoch_s = time.time() - time.perf_counter()
         for index in count():
             grabbed = capture.grab()
-            now_s = time.monotonic()
+            now_s = time.perf_counter()
             # Linux drivers stamp each buffer on the monotonic clock. Elsewhere, its arrival is the best we know.
             driver_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             decoded, image_bgr = capture.retrieve() if grabbed else (False, None)

@@ -1,14 +1,18 @@
 """One picture from a photo, a video or a camera."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 import cv2
 import numpy as np
 
 from gazeline.errors import GazelineError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_PIXELS = 200_000_000
 
@@ -31,8 +35,19 @@ class Frame:
     convert: Callable[[], np.ndarray] | None = field(default=None, repr=False)  # from the planes to RGB
 
     @classmethod
-    def from_array(cls, image: np.ndarray, source: str = "", index: int = 0, time_s: float | None = None) -> Self:
-        """Check and wrap a caller's uint8 array: RGB, RGBA (whose alpha is dropped) or grey."""
+    def from_array(
+        cls, image: "np.ndarray | Image", source: str = "", index: int = 0, time_s: float | None = None
+    ) -> Self:
+        """Check and wrap a caller's uint8 array (RGB, RGBA whose alpha is dropped, or grey), or any PIL image.
+
+        >>> Frame.from_array(np.zeros((480, 640, 3), np.uint8)).size_wh
+        (640, 480)
+        """
+        if hasattr(image, "getexif"):
+            # As an array, a palette's indices would pass for grey, and CMYK for RGBA.
+            from gazeline.media.levels import upright_pixels
+
+            image = upright_pixels(cast("Image", image))
         image = np.asarray(image)
         channels = image.shape[2] if image.ndim == 3 else 1
         if image.dtype != np.uint8 or image.ndim not in (2, 3) or channels not in (1, 3, 4) or not image.size:
@@ -69,3 +84,14 @@ def turned(pixels: np.ndarray, transpose: bool, flip_x: bool, flip_y: bool) -> n
 def check_size(width_px: int, height_px: int, source: str) -> None:
     if width_px * height_px > MAX_PIXELS:
         raise GazelineError(f"{source}: {width_px}×{height_px} is above the limit of 200 megapixels")
+
+
+@contextmanager
+def quiet_opencv() -> Iterator[None]:
+    """Keeps OpenCV's own complaints off standard error, where ours is the only line."""
+    level = cv2.utils.logging.getLogLevel()
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    try:
+        yield
+    finally:
+        cv2.utils.logging.setLogLevel(level)

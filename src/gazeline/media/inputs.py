@@ -51,8 +51,13 @@ class Input:
 
     def count_frames(self) -> int:
         """What to expect, for progress bars; 0 if unknown."""
-        if self.kind != "video":
-            return int(self.kind == "photo")
+        if self.kind == "camera":
+            return 0
+        if self.kind == "photo":
+            from gazeline.media.photos import count_pages
+
+            # Spares opening every photo of a large folder.
+            return 1 if Path(self.path).suffix.lower() in (".jpg", ".jpeg") else count_pages(self.path)
         from gazeline.media.videos import count_frames
 
         return count_frames(self.path)
@@ -97,22 +102,25 @@ def find_inputs(names: Iterable[str | Path], on_error: Callable[[GazelineError],
 def read_frames(source: str | Path, threads: int | None = None) -> "Generator[Frame, None, None]":
     """The frames of a photo, a video or `camera:N`.
 
-    A video gives every frame; one that is cut short raises `DamagedVideoError` after its last. A camera gives its
-    newest frame, so a slow reader sees gaps in `index` rather than lag.
+    A TIFF gives every page. A video gives every frame; one that is cut short or has holes raises `DamagedVideoError`
+    after its last. A camera gives its newest frame, so a slow reader sees gaps in `index` rather than lag. On macOS,
+    open a camera from the main thread; any thread may then read it.
+
+    >>> [(frame.index, round(frame.time_s, 2)) for frame in read_frames("examples/sample.mp4")][:2]
+    [(0, 0.0), (1, 0.03)]
     """
     kind = Input.named(source).kind
     if kind == "photo":
-        from gazeline.media.photos import read_photo
+        from gazeline.media.photos import read_pages
 
-        yield read_photo(source)
-    elif kind == "video":
+        return read_pages(source)
+    if kind == "video":
         from gazeline.media.videos import read_video
 
-        yield from read_video(source, threads)
-    else:
-        from gazeline.media.cameras import read_camera
+        return read_video(source, threads)
+    from gazeline.media.cameras import read_camera
 
-        yield from read_camera(int(str(source).removeprefix("camera:")))
+    return read_camera(int(str(source).removeprefix("camera:")))
 
 
 def _walk(folder: Path, seen: set[Path], fail: Callable[[str], None]) -> Iterator[Path]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 WritePicture = Callable[[np.ndarray, float | None], None]
 
 _PHOTO_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP", ".bmp": "BMP"}
+_PAGED_SUFFIXES = (".tif", ".tiff")
 _VIDEO_FORMATS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _H264 = "libx264", {"preset": "ultrafast", "crf": "22"}
 _VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"}
@@ -29,19 +30,18 @@ _BT709 = 1
 
 def overlay_suffixes(item: Input) -> list[str]:
     """What an input's overlay can be saved as; the first is the default."""
-    return list(_PHOTO_FORMATS if item.kind == "photo" else _VIDEO_FORMATS)
+    if item.kind != "photo":
+        return list(_VIDEO_FORMATS)
+    return [*(_PHOTO_FORMATS if item.count_frames() == 1 else ()), *_PAGED_SUFFIXES]
 
 
 @contextmanager
 def open_overlay(path: Path, suffix: str, item: Input) -> Iterator[WritePicture]:
     """Yield `write(image_rgb, time_s)`, in the format that `suffix` names. The file appears with the first picture."""
     if item.kind == "photo":
-        from PIL import Image
-
         try:
-            yield lambda image, _: Image.fromarray(image).save(
-                path, _PHOTO_FORMATS[suffix.lower()], quality=92, compress_level=1
-            )
+            with ExitStack() as stack:
+                yield _photo_writer(path, suffix.lower(), stack)
         except ValueError as error:
             raise GazelineError(f"{item.source}: its overlay cannot be saved as {suffix} ({error})") from error
         return
@@ -57,6 +57,23 @@ def open_overlay(path: Path, suffix: str, item: Input) -> Iterator[WritePicture]
         raise GazelineError(f"{item.source}: its overlay cannot be saved as {suffix} ({error.strerror})") from error
 
 
+def _photo_writer(path: Path, suffix: str, stack: ExitStack) -> WritePicture:
+    from PIL import Image
+    from PIL.TiffImagePlugin import AppendingTiffWriter
+
+    if suffix not in _PAGED_SUFFIXES:
+        return lambda image, _: Image.fromarray(image).save(path, _PHOTO_FORMATS[suffix], quality=92, compress_level=1)
+    pages = None
+
+    def add_page(image_rgb: np.ndarray, _: float | None) -> None:
+        nonlocal pages
+        pages = pages or stack.enter_context(AppendingTiffWriter(stack.enter_context(path.open("w+b"))))
+        Image.fromarray(image_rgb).save(pages, "TIFF", compression="tiff_adobe_deflate")
+        pages.newFrame()
+
+    return add_page
+
+
 class _VideoWriter:
     def __init__(self, path: Path, container_format: str, item: Input, stack: ExitStack) -> None:
         self._path, self._format, self._item, self._stack = path, container_format, item, stack
@@ -68,6 +85,8 @@ class _VideoWriter:
         import av
 
         assert time_s is not None
+        if self._stream:
+            image_rgb = _fitted(image_rgb, self._stream.width, self._stream.height)
         height, width = image_rgb.shape[:2]
         if height % 2 or width % 2:
             # Players want 4:2:0, which needs even sides.
@@ -112,6 +131,21 @@ class _VideoWriter:
     def _finish(self, stream: "VideoStream") -> None:
         self._output.mux(stream.encode(None))
         self._copy_sound(np.inf)
+
+
+def _fitted(image_rgb: np.ndarray, width_px: int, height_px: int) -> np.ndarray:
+    """A picture of another size than the video's, between black bars rather than squeezed."""
+    height, width = image_rgb.shape[:2]
+    if (width + width % 2, height + height % 2) == (width_px, height_px):
+        return image_rgb
+    scale = min(width_px / width, height_px / height)
+    width, height = max(round(width * scale), 1), max(round(height * scale), 1)
+    left, top = (width_px - width) // 2, (height_px - height) // 2
+    fitted = np.zeros((height_px, width_px, 3), np.uint8)
+    fitted[top : top + height, left : left + width] = cv2.resize(
+        image_rgb, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    )
+    return fitted
 
 
 def _sound_copier(source: "InputContainer", output: "OutputContainer") -> Callable[[float], None]:

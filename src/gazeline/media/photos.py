@@ -2,48 +2,79 @@
 
 import struct
 import warnings
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from gazeline.errors import GazelineError
-from gazeline.media.frame import MAX_PIXELS, Frame, check_size, turned
+from gazeline.media.frame import MAX_PIXELS, Frame, check_size
+from gazeline.media.levels import upright_pixels
+from gazeline.media.tiffs import decode_pages, tiff_pages
 
 # Pillow's other formats include some that it hands to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000")
-# By EXIF orientation: transpose, then flip x, flip y.
-_TURNS: dict[object, tuple[bool, bool, bool]] = {
-    2: (False, True, False),
-    3: (False, True, True),
-    4: (False, False, True),
-    5: (True, False, False),
-    6: (True, True, False),
-    7: (True, True, True),
-    8: (True, False, True),
-}
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "AVIF", "JPEG2000")
+# Their further pictures are previews, depth maps or a second lens's view of the first.
+_ONE_PICTURE_FORMATS = ("MPO", "HEIF")
 
 # Pillow's own limit is lower than ours, and it can only be set for the whole process.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
 def read_photo(path: str | Path) -> Frame:
-    """Decode a photo, whatever its name claims it to be. `read_photo(path).rgb` is the (H, W, 3) array."""
+    """Decode a photo, whatever its name claims it to be. A file with several pages is for `read_frames`.
+
+    >>> read_photo("examples/sample.jpg").rgb.shape[2]
+    3
+    """
+    with closing(read_pages(path)) as pages:
+        first = next(pages)
+        if next(pages, None):
+            raise GazelineError(f"{path}: it has several pages, where one photo is needed; predict_video reads all")
+        return first
+
+
+def read_pages(path: str | Path) -> Generator[Frame, None, None]:
+    """The one picture of most photos, each page of a TIFF, or each picture of an animation."""
+    with closing(_decode(path)) as pages:
+        for index in count():
+            with _explaining_errors(path):
+                pixels = next(pages, None)
+            if pixels is None:
+                return
+            yield Frame(pixels, str(path), index)
+
+
+def count_pages(path: str | Path) -> int:
+    """How many frames `read_pages` gives; 1 if the file cannot be read."""
     try:
-        with warnings.catch_warnings(action="ignore"), _open(path) as image:
-            check_size(*image.size, str(path))
-            pixels = _eight_bit(image)
-            # Read after decoding, which turns TIFF and HEIC upright and clears their tag. Pillow's own helper also
-            # rewrites the other tags, and fails on the malformed ones that cameras leave.
-            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
-            return Frame(turned(pixels, *turn) if turn else pixels, str(path))
-    except Image.DecompressionBombError as error:
-        raise GazelineError(f"{path}: the image is above the limit of 200 megapixels") from error
-    except Image.UnidentifiedImageError as error:
-        raise GazelineError(f"{path}: not a readable photo") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
-        cause = getattr(error, "strerror", None) or f"the photo is damaged ({' '.join(str(error).split())})"
-        raise GazelineError(f"{path}: {cause}") from error
+        with _explaining_errors(path):
+            if pages := tiff_pages(path):
+                return len(pages)
+            with _open(path) as image:
+                return _picture_count(image)
+    except GazelineError:
+        return 1
+
+
+def _decode(path: str | Path) -> Generator[np.ndarray, None, None]:
+    if pages := tiff_pages(path):
+        yield from decode_pages(path, pages)
+        return
+    with _open(path) as image:
+        check_size(*image.size, str(path))
+        for index in range(_picture_count(image)):
+            if index:
+                image.seek(index)
+            yield upright_pixels(image)
+
+
+def _picture_count(image: Image.Image) -> int:
+    return 1 if image.format in _ONE_PICTURE_FORMATS else getattr(image, "n_frames", 1)
 
 
 def _open(path: str | Path) -> Image.Image:
@@ -57,13 +88,15 @@ def _open(path: str | Path) -> Image.Image:
         return Image.open(path, formats=("HEIF",))
 
 
-def _eight_bit(image: Image.Image) -> np.ndarray:
-    if image.mode == "F" or image.mode.startswith("I"):
-        # Pillow would clip these. Cameras put 10 or 12 bits into 16, so the brightest pixel tells the depth.
-        levels = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
-        peak = float(levels.max())
-        white = 1 if image.mode == "F" and peak <= 1 else max(2 ** int(peak).bit_length() - 1, 255)
-        return (levels * (255 / white) + 0.5).astype(np.uint8)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "gray"), image.convert("RGBA"))
-    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+@contextmanager
+def _explaining_errors(path: str | Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Image.DecompressionBombError as error:
+        raise GazelineError(f"{path}: the image is above the limit of 200 megapixels") from error
+    except Image.UnidentifiedImageError as error:
+        raise GazelineError(f"{path}: not a readable photo") from error
+    except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError, struct.error, cv2.error) as error:
+        cause = getattr(error, "strerror", None) or f"the photo is damaged ({' '.join(str(error).split())})"
+        raise GazelineError(f"{path}: {cause}") from error
