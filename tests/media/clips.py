@@ -21,7 +21,9 @@ def corners(image):
 def write_video(
     path, images, times_ms=None, rate=25, codec="libx264", pix_fmt="yuv420p", options=None, muxer=None, **tags
 ):
-    """Tags: `rotation` (counter-clockwise degrees), `hflip`, `colorspace`, `color_range`, `pixel_aspect`, `sound_s`."""
+    """Tags: `rotation` (counter-clockwise degrees), `hflip`, `colorspace`, `color_range`, `pixel_aspect`, `sound_s`,
+    `fields` (tff or bff), `cover`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     tick = Fraction(1, 1000 if times_ms else rate)
     with av.open(f"file:{path}", "w", options=muxer or {}) as container:
@@ -33,6 +35,10 @@ def write_video(
             stream.set_display_rotation(tags["rotation"], hflip=tags.get("hflip", False))
         if "pixel_aspect" in tags:
             stream.codec_context.sample_aspect_ratio = tags["pixel_aspect"]
+        if "cover" in tags:
+            stream.disposition = av.stream.Disposition.attached_pic
+        if "fields" in tags:
+            stream.codec_context.flags |= av.codec.context.Flags.interlaced_dct
         sound = container.add_stream("aac", 8000, layout="mono") if "sound_s" in tags else None
         for index, image in enumerate(images):
             picture = av.VideoFrame.from_ndarray(image, "rgb24").reformat(
@@ -42,7 +48,7 @@ def write_video(
                 stream.codec_context.colorspace = picture.colorspace
                 stream.codec_context.color_range = picture.color_range
             picture.pts, picture.time_base = times_ms[index] if times_ms else index, tick
-            container.mux(stream.encode(picture))
+            container.mux(stream.encode(flagged(picture, tags["fields"]) if "fields" in tags else picture))
         container.mux(stream.encode(None))
         if sound:
             tone = np.sin(np.arange(int(8000 * tags["sound_s"]), dtype=np.float32))[None]
@@ -50,6 +56,14 @@ def write_video(
             samples.sample_rate, samples.pts = 8000, 0
             container.mux([*sound.encode(samples), *sound.encode(None)])
     return path
+
+
+def flagged(picture, order):
+    graph = av.filter.Graph()
+    source = graph.add_buffer(None, picture.width, picture.height, picture.format, time_base=picture.time_base)
+    graph.link_nodes(source, graph.add("setfield", order), graph.add("buffersink")).configure()
+    graph.vpush(picture)
+    return graph.vpull()
 
 
 def noise(count, width=64, height=48):

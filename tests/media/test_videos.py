@@ -106,6 +106,86 @@ def test_a_video_cut_short_gives_its_frames_and_then_says_so(tmp_path, capfd, su
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize("filling", [bytes(40_000), np.random.default_rng(1).bytes(40_000), b""], ids=len)
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"),
+    [
+        ("a.mkv", "libx264", "yuv420p"),
+        ("a.mkv", "mjpeg", "yuvj420p"),
+        ("a.webm", "libvpx", "yuv420p"),
+        ("a.avi", "mjpeg", "yuvj420p"),
+        ("a.flv", "libx264", "yuv420p"),
+    ],
+)
+def test_a_hole_is_reported_and_later_frames_keep_their_times(tmp_path, name, codec, pix_fmt, filling):
+    options = {"g": "5", "b": "3M", "preset": "ultrafast", "deadline": "realtime"}
+    path = write_video(tmp_path / name, noise(60, 128, 96), codec=codec, pix_fmt=pix_fmt, options=options)
+    whole = list(read_frames(path))
+    content = bytearray(path.read_bytes())
+    content[len(content) // 3 : len(content) // 3 + 40_000] = filling
+    path.write_bytes(content)
+    frames = []
+    with pytest.raises(DamagedVideoError, match=rf"{name}: cut short or damaged") as error:
+        frames.extend(read_frames(path))
+    assert len(frames) < len(whole)
+    assert np.array_equal(frames[-1].pixels, whole[-1].pixels)
+    if name == "a.avi" and not filling:
+        assert "times after the hole are too early" in str(error.value)
+    else:
+        assert frames[-1].time_s == whole[-1].time_s
+
+
+@pytest.mark.parametrize("muxer", [{}, {"live": "1"}, {"reserve_index_space": "20000"}])
+def test_a_pause_padding_and_open_lengths_are_no_hole(tmp_path, muxer):
+    path = write_video(tmp_path / "a.mkv", noise(4), [0, 40, 9000, 9040], muxer=muxer, sound_s=1)
+    path.write_bytes(path.read_bytes() + bytes(5000))
+    assert len(list(read_frames(path))) == 4
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_after_a_change_of_size_frames_are_those_of_a_file_of_their_own(tmp_path, threads):
+    parts = [
+        write_video(tmp_path / "small.h264", noise(5, 64, 48)),
+        write_video(tmp_path / "turned.h264", noise(5, 48, 64), pixel_aspect=Fraction(1)),
+        write_video(tmp_path / "wide.h264", noise(5, 96, 128), pixel_aspect=Fraction(2)),
+    ]
+    (tmp_path / "call.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    frames = list(read_frames(tmp_path / "call.h264", threads))
+    assert [frame.index for frame in frames] == list(range(15))
+    assert [frame.size_wh for frame in frames[::5]] == [(64, 48), (48, 64), (192, 128)]
+    for frame, alone in zip(frames, (frame for part in parts for frame in read_frames(part)), strict=True):
+        assert np.array_equal(frame.rgb, alone.rgb)
+
+
+def test_an_overlay_puts_a_turned_picture_between_bars(tmp_path):
+    parts = [write_video(tmp_path / f"{w}.h264", [quadrants(w, h)] * 2) for w, h in [(96, 64), (64, 128)]]
+    (tmp_path / "a.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    drawn = copy_as_overlay(tmp_path / "a.h264", tmp_path / "b.mp4")[-1].rgb
+    assert drawn[:, :28].max() < 20 and drawn[:, 68:].max() < 20
+    assert np.abs(corners(drawn[:, 32:64]) - corners(UPRIGHT)).max() <= 10
+
+
+@pytest.mark.parametrize("order", ["tff", "bff"])
+def test_interlaced_video_shows_the_moment_of_its_first_field(tmp_path, order):
+    fields = np.zeros((12, 64, 128, 3), np.uint8)
+    for moment, field in enumerate(fields):
+        field[:, 8 * moment : 8 * moment + 8] = 220
+    woven, second = fields[::2].copy(), slice(order == "tff", None, 2)
+    woven[:, second] = fields[1::2, second]
+    tags = {"colorspace": "ITU709", "color_range": "JPEG", "fields": order}
+    frames = list(read_frames(write_video(tmp_path / "a.ts", list(woven), options={"qp": "1"}, **tags)))
+    np.testing.assert_allclose(np.diff([frame.time_s for frame in frames]), [0.04] * 5)
+    for frame, shown in zip(frames, fields[::2], strict=True):
+        assert frame.bt709 and frame.full_range
+        assert np.abs(frame.rgb.astype(int) - shown)[4:-4].max() < 30
+
+
+def test_the_cover_of_a_sound_file_is_no_video(tmp_path):
+    path = write_video(tmp_path / "song.mp4", [UPRIGHT], codec="mjpeg", pix_fmt="yuvj420p", sound_s=1, cover=True)
+    with pytest.raises(GazelineError, match=r"song\.mp4: it holds sound and a cover picture"):
+        list(read_frames(path))
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 def test_sound_that_outlasts_the_pictures_is_no_damage(tmp_path, suffix):
     assert len(list(read_frames(write_video(tmp_path / f"a.{suffix}", [UPRIGHT] * 5, sound_s=2)))) == 5

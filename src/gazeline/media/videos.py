@@ -2,28 +2,26 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.plane import VideoPlane
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.stream import Disposition
 
 from gazeline.errors import GazelineError
-from gazeline.media.frame import MAX_PIXELS, Frame, check_size, turned
+from gazeline.media.frame import MAX_PIXELS, Frame, check_size
+from gazeline.media.holes import has_hole
+from gazeline.media.planes import Decoded, frames_of
 from gazeline.parallel import core_count
 
 # A playlist under a video's name must not make FFmpeg reach for the network.
 _OPEN_OPTIONS = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
 # Old cameras write tags that are not UTF-8. PyAV 18, the last for Python 3.11, must be told to put up with them.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-# FFmpeg's numbers for BT.709 and the colour spaces closer to it than to BT.601, which untagged video uses.
-_LIKE_BT709 = (1, 7, 9, 10)
 # Up to this size one thread decodes faster than faces are estimated, and more only add overhead.
 _ONE_THREAD_PIXELS = 1280 * 960
+_AVI_CHUNK_HEADER_BYTES = 8
 
 
 class DamagedVideoError(GazelineError):
@@ -42,6 +40,13 @@ def open_video(path: str | Path) -> Iterator[tuple[InputContainer, av.VideoStrea
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise GazelineError(f"{path}: it holds no video that can be decoded")
+        if stream.disposition & Disposition.attached_pic:
+            # FFmpeg prefers whatever else there is, unless a cover is the file's default.
+            stream = next(
+                (one for one in container.streams.video if not one.disposition & Disposition.attached_pic), None
+            )
+            if stream is None:
+                raise GazelineError(f"{path}: it holds sound and a cover picture, but no video")
         check_size(stream.width, stream.height, str(path))
         yield container, stream
 
@@ -61,17 +66,32 @@ def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame,
         if threads is None:
             threads = 1 if stream.width * stream.height <= _ONE_THREAD_PIXELS else min(core_count(), 4)
         stream.thread_type, stream.thread_count = "AUTO", threads
-        period_s = 1 / float(stream.guessed_rate or 25)
-        unpack, time_s = None, -period_s
-        for index, picture in enumerate(_decode(container, stream, str(path), period_s)):
-            unpack = unpack or _Unpacker(picture, float(stream.sample_aspect_ratio or 1))
+        faults: list[GazelineError] = []
+        yield from frames_of(_timed_pictures(container, stream, str(path), faults), str(path))
+        if faults:
+            raise faults[0]
+
+
+def _timed_pictures(
+    container: InputContainer, stream: av.VideoStream, source: str, faults: list[GazelineError]
+) -> Iterator[Decoded]:
+    """Damage goes into `faults`, so that it is raised only when later stages have given up their last frame."""
+    period_s = 1 / float(stream.guessed_rate or 25)
+    codec, time_s = stream.codec_context, -period_s
+    pixel_aspect = stated_aspect = float(stream.sample_aspect_ratio or 1)
+    try:
+        for index, picture in enumerate(_decode(container, stream, source, period_s)):
             stored_s = _stored_time_s(picture, container, stream, period_s)
             time_s = time_s + period_s if stored_s is None else stored_s
-            try:
-                frame = unpack(picture, str(path), index, time_s)
-            except av.FFmpegError as error:
-                raise GazelineError(f"{path}: its {picture.format.name} pixels cannot be converted") from error
-            yield frame
+            # The container's word on the pixels' shape holds until the codec's changes. It may be pictures ahead.
+            aspect = codec.sample_aspect_ratio
+            if not index:
+                first_aspect = aspect
+            elif (codec.width, codec.height) == (picture.width, picture.height):
+                pixel_aspect = stated_aspect if aspect == first_aspect else float(aspect or 1)
+            yield Decoded(picture, time_s, pixel_aspect)
+    except GazelineError as error:
+        faults.append(error)
 
 
 def _stored_time_s(
@@ -88,9 +108,14 @@ def _stored_time_s(
 
 def _decode(container: InputContainer, stream: av.VideoStream, source: str, period_s: float) -> Iterator[av.VideoFrame]:
     """Every picture that can be had, then an error if any are missing."""
-    count, damaged, reached_s = 0, False, 0.0
+    count, damaged, reached_s, last_packet_at = 0, False, 0.0, 0
     read_errors: list[Exception] = []
-    for packet in _packets(container, stream, read_errors):
+    avi = container.format.name == "avi"
+    indexed_to = stream.index_entries[-1].pos if avi and len(stream.index_entries) else 0
+    packets = _packets(container, stream, read_errors)
+    for packet in _timed_by_index(packets, stream) if avi else packets:
+        if packet is not None:
+            last_packet_at = max(last_packet_at, packet.pos or 0)
         if packet is None or (packet.is_corrupt and packet.stream is stream):
             damaged = True
         elif packet.pts is not None and packet.time_base:
@@ -100,6 +125,8 @@ def _decode(container: InputContainer, stream: av.VideoStream, source: str, peri
                 pictures = stream.decode(packet)
             except av.FFmpegError:
                 damaged, pictures = True, []
+            # The decoder has painted over what was missing.
+            damaged |= count > 0 and any(picture.is_corrupt for picture in pictures)
             count += len(pictures)
             yield from pictures
     cause = read_errors[0] if read_errors else None
@@ -110,9 +137,13 @@ def _decode(container: InputContainer, stream: av.VideoStream, source: str, peri
     else:
         promised_s = (container.duration or 0) / av.time_base
     short = 0 < reached_s < promised_s - 0.1 - 2 * period_s
-    if short or damaged:
-        how = f"at {reached_s:.1f} of {promised_s:.1f} s" if short else "or damaged"
-        raise DamagedVideoError(f"{source}: cut short {how}; {count} frames read") from cause
+    hole = has_hole(source, container.format.name, last_packet_at)
+    if short or damaged or hole:
+        how = f"at {reached_s:.1f} of {promised_s:.1f} s" if short and not hole else "or damaged"
+        # An AVI's only clock is the count of its frames.
+        unindexed = avi and hole and indexed_to < last_packet_at / 2
+        late = "; its index is lost too, so times after the hole are too early" if unindexed else ""
+        raise DamagedVideoError(f"{source}: cut short {how}; {count} frames read{late}") from cause
 
 
 def _packets(container: InputContainer, stream: av.VideoStream, errors: list[Exception]) -> Iterator[av.Packet | None]:
@@ -124,38 +155,16 @@ def _packets(container: InputContainer, stream: av.VideoStream, errors: list[Exc
         yield None
 
 
-class _Unpacker:
-    """Turns pictures into upright 8-bit 4:2:0 planes of one size. Ordinary video passes through without a copy."""
-
-    def __init__(self, first: av.VideoFrame, pixel_aspect: float) -> None:
-        self._reformatter = VideoReformatter()
-        self._width, self._height = max(round(first.width * min(pixel_aspect, 4)), 1), first.height
-        # The display matrix sends (x, y) to (ax + cy, bx + dy): a quarter turn, a flip, or both.
-        matrix = first.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
-        self._turn = (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
-
-    def __call__(self, picture: av.VideoFrame, source: str, index: int, time_s: float) -> Frame:
-        name = picture.format.name
-        if name not in ("yuv420p", "yuvj420p") or (picture.width, picture.height) != (self._width, self._height):
-            colorspace = None if name.startswith(("yuv", "nv", "p01")) else Colorspace.ITU601
-            picture = self._reformatter.reformat(
-                picture,
-                self._width,
-                self._height,
-                "yuv420p",
-                dst_colorspace=colorspace,
-                dst_color_range=ColorRange.JPEG,
-                threads=1,
-            )
-        full_range = picture.color_range == ColorRange.JPEG or picture.format.name == "yuvj420p"
-        y, u, v = (turned(_plane_array(plane), *self._turn) for plane in picture.planes)
-        bt709 = picture.colorspace in _LIKE_BT709
-        return Frame(y, source, index, time_s, (u, v), full_range, bt709, partial(self._rgb, picture))
-
-    def _rgb(self, picture: av.VideoFrame) -> np.ndarray:
-        return turned(picture.to_ndarray(format="rgb24", threads=1), *self._turn)
-
-
-def _plane_array(plane: VideoPlane) -> np.ndarray:
-    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+def _timed_by_index(packets: Iterator[av.Packet | None], stream: av.VideoStream) -> Iterator[av.Packet | None]:
+    """FFmpeg times an AVI's packets by counting them, which goes wrong after a hole. Its index knows better."""
+    entries, entry = stream.index_entries, 0
+    known = len(entries)
+    for packet in packets:
+        if packet is not None and packet.stream is stream and packet.pos and packet.dts is not None:
+            chunk_at = packet.pos - _AVI_CHUNK_HEADER_BYTES
+            while entry < known and entries[entry].pos < chunk_at:
+                entry += 1
+            if entry < known and entries[entry].pos == chunk_at and (lost := entries[entry].timestamp - packet.dts) > 0:
+                packet.dts += lost
+                packet.pts = None if packet.pts is None else packet.pts + lost
+        yield packet
