@@ -1,5 +1,6 @@
 """The user's own table, and the command."""
 
+import csv
 import subprocess
 import sys
 
@@ -51,6 +52,24 @@ def test_a_table_from_a_spreadsheet_gives_the_same_as_a_clean_one(raw, run):
     for name in clean.columns.keys() - {"source"}:
         np.testing.assert_array_equal(saved.columns[name], clean.columns[name])
     assert saved.columns["lux"][0] == 3.5
+
+
+@pytest.mark.parametrize("separator, mark", [(",", "."), (";", ",")])
+def test_other_columns_are_copied_as_written(run, separator, mark):
+    cells = {
+        "code": ["007", "12"],
+        "serial": ["12345678901234567891", "3"],
+        "trial": ["7", "-8"],
+        "rating": ["7", ""],
+        "lux": ["0.000004", "1.10"],
+    }
+    rows = [[f"ana/{row}_jpg", "ana", "10", "5", *(column[row] for column in cells.values())] for row in (0, 1)]
+    lines = [separator.join(row).replace(".", mark).replace("_jpg", ".jpg") for row in rows]
+    data = run(separator.join([*HEADER.split(","), *cells]), *lines)
+    with (data.folder / "samples.csv").open() as file:
+        written = list(csv.DictReader(file))
+    assert {name: [row[name] for row in written] for name in cells} == cells
+    assert [data.columns[name].tolist() for name in ("code", "trial", "lux")] == [["007", "12"], [7, -8], [4e-6, 1.1]]
 
 
 def test_labels_may_be_vectors_or_targets(raw, run):

@@ -16,6 +16,7 @@ from gazeline.datasets.store import PreparedData
 from gazeline.datasets.writer import write_store
 from gazeline.errors import GazelineError
 from gazeline.geometry.crops import CropSpec, cut_crops
+from gazeline.storage.locks import locked
 
 
 def shard_times(folder):
@@ -149,6 +150,35 @@ def test_files_of_the_user_are_never_replaced(tmp_path):
     with pytest.raises(GazelineError, match="would be replaced"):
         write_store(numbered_plan([0]), tmp_path, workers=1)
     assert (tmp_path / "samples.csv").read_text() == "mine"
+
+
+def test_an_edited_table_is_kept(tmp_path):
+    table = write_store(numbered_plan([0, 1]), tmp_path, workers=1).folder / "samples.csv"
+    made = table.read_bytes()
+    table.write_bytes(edited := made.replace(b"\r\n", b",note\r\n"))
+    write_store(numbered_plan([0, 1]), tmp_path, workers=1)
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("*.earlier*")} == {"samples.csv.earlier1": edited}
+    assert table.read_bytes() == made
+
+
+def test_the_faces_of_other_raw_data_are_never_deleted(tmp_path):
+    first, second, folder = tmp_path / "first", tmp_path / "second", tmp_path / "out"
+    first.mkdir()
+    second.mkdir()
+    write_store(numbered_plan([8, 9]), folder, 1, first)
+    with pytest.raises(GazelineError, match=r"belongs to .*first"):
+        write_store(numbered_plan([0]), folder, 1, second)
+    first.rmdir()
+    assert len(write_store(numbered_plan([0]), folder, 1, second)) == 1
+    (tmp_path / "back").mkdir()
+    for path in folder.glob("*.earlier1"):
+        path.rename(tmp_path / "back" / path.stem)
+    assert np.array_equal(PreparedData(tmp_path / "back").faces([1])[0], numbered_face(9))
+
+
+def test_a_second_run_at_once_is_refused(tmp_path):
+    with locked(tmp_path, "shards"), pytest.raises(GazelineError, match="another run"):
+        write_store(numbered_plan([0]), tmp_path, workers=1)
 
 
 def test_newer_and_damaged_folders_are_refused(tmp_path):

@@ -169,8 +169,21 @@ def test_neither_a_users_file_nor_an_earlier_result_is_lost(gazeline, data, tmp_
     assert (outcome.status, (tmp_path / "predictions.csv").read_text()) == (1, "mine")
 
     write_evaluation(given(data), tmp_path / "out")
-    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    before = {path: path.read_bytes() for path in (tmp_path / "out").glob("*.*") if path.is_file()}
     monkeypatch.setattr(output, "render_report", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         write_evaluation(given(data, ("second",)), tmp_path / "out")
-    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+    assert {path: path.read_bytes() for path in (tmp_path / "out").glob("*.*") if path.is_file()} == before
+
+
+def test_the_result_of_another_model_and_an_edited_table_are_kept(data, tmp_path):
+    out = tmp_path / "out"
+    for _ in range(2):
+        write_evaluation(given(data), out, examples=0)
+    (out / "predictions.csv").write_text("my notes")
+    write_evaluation(given(data), out, examples=1)
+    assert {path.name: path.read_text() for path in out.glob("*.earlier*")} == {"predictions.csv.earlier1": "my notes"}
+    first = [(out / name).read_bytes() for name in ("results.json", "report.html", "predictions.csv")]
+    write_evaluation(given(data, ("second",)), out, examples=0)
+    kept = "results.json.earlier1", "report.html.earlier1", "predictions.csv.earlier2"
+    assert [(out / name).read_bytes() for name in kept] == first

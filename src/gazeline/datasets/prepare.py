@@ -42,7 +42,10 @@ def prepare(
     if Path(output).resolve() == (raw if raw.is_dir() else raw.parent).resolve():
         raise UsageError(f"{output}: holds the raw data; choose another output folder")
     reader = import_module(f"gazeline.datasets.readers.{FORMATS[format][0]}")
-    return write_store(reader.plan(raw, options), output, workers or min(core_count(), _MAX_DEFAULT_WORKERS))
+    workers = workers or min(core_count(), _MAX_DEFAULT_WORKERS)
+    # A folder and its labels.csv name the same data.
+    origin = raw.parent if raw.name.lower() == "labels.csv" else raw
+    return write_store(reader.plan(raw, options), output, workers, origin)
 
 
 def _check_options(format: str, options: PrepareOptions) -> None:

@@ -8,30 +8,35 @@ import csv
 import hashlib
 import io
 import json
+import logging
 import math
+import os
 import pickle
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 
+from gazeline import __version__
 from gazeline.datasets.samples import Cell, Job, Plan, Sample, Skip
 from gazeline.datasets.sheets import draw_contact_sheet, draw_distributions
 from gazeline.datasets.store import EYE_COLUMNS, MANIFEST, NPY_HEADER_BYTES, SHARDS, TABLE, PreparedData
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_path, read_versioned_json, write_json
+from gazeline.files import read_versioned_json, write_json
 from gazeline.geometry.angles import angles_from_vector
 from gazeline.parallel import map_unordered
 from gazeline.progress import progress_bar
 from gazeline.spreadsheets import as_text
+from gazeline.storage.atomic import atomic_path, free_name
+from gazeline.storage.folder import OutputFile, check_folder, fill_folder
+from gazeline.storage.locks import locked
+from gazeline.storage.provenance import Provenance
 
 SKIPPED_TABLE = "skipped.csv"
 CONTACT_SHEET = "contact_sheet.jpg"
@@ -67,40 +72,59 @@ class _Shard:
             return False
 
 
-def write_store(plan: Plan, folder: str | Path, workers: int | None = None) -> PreparedData:
-    """Run the plan's unfinished jobs, then write the tables and pictures. By default, every core works."""
+class WrittenNumber(str):
+    """A number from the user's table, which is copied digit for digit."""
+
+
+def write_store(
+    plan: Plan, folder: str | Path, workers: int | None = None, raw: str | Path | None = None
+) -> PreparedData:
+    """Run the plan's unfinished jobs, then write the tables and pictures. By default, every core works.
+
+    `raw` is where the data came from. What the folder holds of other raw data is never deleted.
+    """
     folder = Path(folder)
-    _claim(folder)
     size = plan.normalization.size_px
     face_shape = (size, size) if plan.grey else (size, size, 3)
     shards = [_Shard(job, folder / SHARDS / f"{_digest(job, face_shape)}.npy", face_shape) for job in plan.jobs]
+    names = [shard.images.stem for shard in shards]
+    origin = os.path.realpath(raw) if raw else ""
+    provenance = Provenance(origin, {"shards": hashlib.sha256("".join(names).encode()).hexdigest()}, origin)
+    inherited = _check_folder(folder, provenance)
+    with locked(folder, SHARDS, wait=False):
+        (folder / SHARDS).mkdir(exist_ok=True)
+        (folder / SHARDS / _MARKER).touch()
+        _write_shards(shards, workers)
+        with fill_folder(folder, provenance, inherited=inherited) as draft:
+            _write_tables(plan, shards, draft)
+            _keep_other_data(folder, provenance, set(names))
+        for path in _other_shard_files(folder, set(names)):
+            path.unlink(missing_ok=True)
+        data = PreparedData(folder)
+        with fill_folder(folder, provenance, inherited=inherited) as draft:
+            for name, picture in ((CONTACT_SHEET, draw_contact_sheet(data)), (DISTRIBUTIONS, draw_distributions(data))):
+                draft(name).write_bytes(cv2.imencode(Path(name).suffix, picture[..., ::-1])[1].tobytes())
+    return data
+
+
+def _check_folder(folder: Path, provenance: Provenance) -> bool:
+    """Refuse to replace the user's files. Returns whether files without a record count as an earlier run's."""
+    if (folder / MANIFEST).exists():
+        read_versioned_json(folder / MANIFEST, "prepared folder")
+    elif (folder / SHARDS).exists() and not (folder / SHARDS / _MARKER).exists():
+        raise GazelineError(f"{folder / SHARDS}: would be replaced; choose another output folder")
+    inherited = (folder / MANIFEST).exists()
+    check_folder(folder, provenance, (MANIFEST, TABLE, SKIPPED_TABLE, CONTACT_SHEET, DISTRIBUTIONS), inherited)
+    return inherited
+
+
+def _write_shards(shards: list[_Shard], workers: int | None) -> None:
     missing = [shard for shard in shards if not shard.is_finished()]
-    total = sum(job.count for job in plan.jobs)
+    total = sum(shard.job.count for shard in shards)
     with progress_bar("Preparing", total) as advance:
         advance(total - sum(shard.job.count for shard in missing))
         for position, _ in map_unordered(_write_shard, missing, workers):
             advance(missing[position].job.count)
-    _write_tables(plan, shards, folder)
-    _remove_other_shards(folder / SHARDS, {shard.images.stem for shard in shards})
-    data = PreparedData(folder)
-    for name, picture in ((CONTACT_SHEET, draw_contact_sheet(data)), (DISTRIBUTIONS, draw_distributions(data))):
-        with atomic_path(folder / name) as partial:
-            partial.write_bytes(cv2.imencode(partial.suffix, picture[..., ::-1])[1].tobytes())
-    return data
-
-
-def _claim(folder: Path) -> None:
-    """Make sure that whatever the run will replace is an earlier run's."""
-    if folder.is_file():
-        raise GazelineError(f"{folder}: is a file; the output must be a folder")
-    if (folder / MANIFEST).exists():
-        read_versioned_json(folder / MANIFEST, "prepared folder")
-    elif not (folder / SHARDS / _MARKER).exists():
-        for name in (TABLE, SKIPPED_TABLE, CONTACT_SHEET, DISTRIBUTIONS, SHARDS):
-            if (folder / name).exists():
-                raise GazelineError(f"{folder / name}: would be replaced; choose another output folder")
-    (folder / SHARDS).mkdir(parents=True, exist_ok=True)
-    (folder / SHARDS / _MARKER).touch()
 
 
 def _digest(job: Job, face_shape: tuple[int, ...]) -> str:
@@ -112,17 +136,9 @@ def _digest(job: Job, face_shape: tuple[int, ...]) -> str:
     # Pickle only spells the arguments out for hashing. Without its memo, equal values give equal bytes.
     pickler = pickle.Pickler(spelled := io.BytesIO(), protocol=4)
     pickler.fast = True
-    pickler.dump((job.read, stamps, face_shape, _release()))
+    # Another release may read the same files differently.
+    pickler.dump((job.read, stamps, face_shape, __version__))
     return hashlib.sha256(spelled.getvalue()).hexdigest()[:20]
-
-
-@cache
-def _release() -> str:
-    """Another release may read the same files differently."""
-    try:
-        return metadata.version("gazeline")
-    except metadata.PackageNotFoundError:
-        return ""
 
 
 def _write_shard(shard: _Shard) -> None:
@@ -172,20 +188,26 @@ def _row(sample: Sample) -> dict[str, Cell]:
 
 
 def _kind(values: list[Cell | None]) -> str:
-    if any(isinstance(value, str) for value in values):
+    return max(map(_cell_kind, values), key=_KINDS.index)
+
+
+def _cell_kind(value: Cell | None) -> str:
+    if isinstance(value, WrittenNumber):
+        return "integer" if value.lstrip("+-").isdigit() else "number"
+    if isinstance(value, str):
         return "text"
-    return "integer" if all(isinstance(value, int | np.integer | np.bool_) for value in values) else "number"
+    return "integer" if isinstance(value, int | np.integer | np.bool_) else "number"
 
 
 def _cell(value: Cell | None) -> str:
     if isinstance(value, str):
-        return as_text(value)
+        return value if isinstance(value, WrittenNumber) else as_text(value)
     if isinstance(value, int | np.integer | np.bool_):
         return str(int(value))
     return "" if value is None or not math.isfinite(value) else repr(round(float(value), 5) + 0.0)
 
 
-def _write_tables(plan: Plan, shards: list[_Shard], folder: Path) -> None:
+def _write_tables(plan: Plan, shards: list[_Shard], draft: Callable[[str], Path]) -> None:
     kinds, count, skipped = _survey(plan, shards)
     if not count:
         reasons = "; ".join(f"{number} {reason}" for reason, number in skipped.most_common())
@@ -204,15 +226,9 @@ def _write_tables(plan: Plan, shards: list[_Shard], folder: Path) -> None:
         "shards": [shard.images.stem for shard in shards],
     }
     skips = ((as_text(skip.source), skip.reason, skip.count) for skip in _skips(plan, shards))
-    # All three are complete on disk before the first replaces its predecessor.
-    with (
-        atomic_path(folder / MANIFEST) as new_manifest,
-        atomic_path(folder / TABLE) as new_table,
-        atomic_path(folder / SKIPPED_TABLE) as new_skipped,
-    ):
-        _write_csv(new_table, kinds, _rows(shards, list(kinds)))
-        _write_csv(new_skipped, ("source", "reason", "count"), skips)
-        write_json(new_manifest, manifest)
+    _write_csv(draft(SKIPPED_TABLE), ("source", "reason", "count"), skips)
+    _write_csv(draft(TABLE), kinds, _rows(shards, list(kinds)))
+    write_json(draft(MANIFEST), manifest)
 
 
 def _survey(plan: Plan, shards: list[_Shard]) -> tuple[dict[str, str], int, Counter[str]]:
@@ -255,7 +271,20 @@ def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]])
         writer.writerows(rows)
 
 
-def _remove_other_shards(folder: Path, kept: set[str]) -> None:
-    for path in folder.iterdir():
-        if (match := _SHARD_FILE.fullmatch(path.name)) and (match[1] not in kept or match[2]):
-            path.unlink(missing_ok=True)
+def _keep_other_data(folder: Path, provenance: Provenance, names: set[str]) -> None:
+    """Faces that came from other raw data, or from unknown data, may be all that is left of it."""
+    manifest = OutputFile(folder, MANIFEST)
+    record, others = manifest.record(), list(_other_shard_files(folder, names))
+    if others and manifest.path.exists() and not (record and record.provenance.inputs == provenance.inputs):
+        (kept := free_name(folder / SHARDS, "earlier")).mkdir()
+        for path in others:
+            path.rename(kept / path.name)
+        logging.getLogger("gazeline").warning(
+            f"{folder / SHARDS}: the earlier faces may be of other data, so they are kept in {kept.name}"
+        )
+
+
+def _other_shard_files(folder: Path, names: set[str]) -> Iterator[Path]:
+    for path in (folder / SHARDS).iterdir():
+        if (match := _SHARD_FILE.fullmatch(path.name)) and (match[1] not in names or match[2]):
+            yield path

@@ -1,18 +1,19 @@
 """The folder that an evaluation leaves: results.json, predictions.csv, report.html, and ETH-XGaze's submission."""
 
 import csv
-from contextlib import ExitStack
+import hashlib
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from gazeline.errors import GazelineError
 from gazeline.evaluation.report import render_report, verdict
 from gazeline.evaluation.scores import Predictions, Scores, score
-from gazeline.files import atomic_path, read_versioned_json, write_json
+from gazeline.files import read_versioned_json, write_json
 from gazeline.geometry.angles import angles_from_vector
 from gazeline.spreadsheets import as_text
+from gazeline.storage.folder import OutputFile, check_folder, fill_folder
+from gazeline.storage.provenance import Provenance
 
 RESULTS = "results.json"
 PREDICTIONS = "predictions.csv"
@@ -25,34 +26,23 @@ _ANGLE_COLUMNS = ("pitch_deg", "yaw_deg", "head_pitch_deg", "head_yaw_deg")
 
 
 def check_output_folder(folder: Path) -> None:
-    """Refuse a folder in which anything but an earlier evaluation would be replaced."""
-    if folder.is_file():
-        raise GazelineError(f"{folder}: is a file; the output must be a folder")
-    if (folder / RESULTS).exists() and "differences" in read_versioned_json(folder / RESULTS, "evaluation"):
-        return
-    if taken := [folder / name for name in _FILES if (folder / name).exists()]:
-        raise GazelineError(f"{taken[0]}: would be replaced; choose another output folder")
+    """Refuse, before the work, a folder in which a file of the user's would be replaced."""
+    check_folder(folder, Provenance(), _FILES, _holds_evaluation(folder))
 
 
 def write_evaluation(predictions: Predictions, folder: str | Path, examples: int = DEFAULT_EXAMPLES) -> Scores:
-    """Score the predictions and write the folder. An earlier result stays until the whole new one is on disk."""
+    """Score the predictions and write the folder. The result of other models or data is kept beside the new one."""
     folder = Path(folder)
     check_output_folder(folder)
     scores = score(predictions)
-    written = {RESULTS, PREDICTIONS}
-    with ExitStack() as stack:
-        _write_predictions(predictions, stack.enter_context(atomic_path(folder / PREDICTIONS)))
+    with fill_folder(folder, _provenance(predictions), _FILES, _holds_evaluation(folder)) as draft:
+        write_json(draft(RESULTS), {"format_version": 1, **asdict(scores)})
+        _write_predictions(predictions, draft(PREDICTIONS))
         if scores.models:
-            written.add(REPORT)
-            page = render_report(predictions, scores, examples)
-            stack.enter_context(atomic_path(folder / REPORT)).write_text(page, encoding="utf-8")
+            draft(REPORT).write_text(render_report(predictions, scores, examples), encoding="utf-8")
         if _is_submission(predictions):
-            written.add(SUBMISSION)
             pitch_yaw_rad = np.transpose(angles_from_vector(predictions.gaze_norm[0]))
-            np.savetxt(stack.enter_context(atomic_path(folder / SUBMISSION)), pitch_yaw_rad, "%.8f", ",")
-        write_json(folder / RESULTS, {"format_version": 1, **asdict(scores)})
-    for name in set(_FILES) - written:
-        (folder / name).unlink(missing_ok=True)
+            np.savetxt(draft(SUBMISSION), pitch_yaw_rad, "%.8f", ",")
     return scores
 
 
@@ -72,6 +62,21 @@ def summarise(scores: Scores, folder: Path) -> str:
             line += f"  {difference.over_people.text(signed=True)} {verdict(difference)}"
         lines.append(line if model.published_deg is None else f"{line}  (published: {model.published_deg:.2f}°)")
     return "\n".join([*lines, *(f"Note: {note}" for note in scores.notes), f"Report: {folder / REPORT}"])
+
+
+def _holds_evaluation(folder: Path) -> bool:
+    """Whether the folder holds an evaluation that has no records of its files, as 0.2.0 left them."""
+    results = OutputFile(folder, RESULTS)
+    if not results.path.exists() or results.record():
+        return False
+    return "differences" in read_versioned_json(results.path, "evaluation")
+
+
+def _provenance(predictions: Predictions) -> Provenance:
+    digest = hashlib.sha256(ascii((predictions.data.dataset, predictions.names)).encode())
+    for values in predictions.rows, predictions.gaze_norm, predictions.data.gaze_norm:
+        digest.update(values.tobytes())
+    return Provenance(digest.hexdigest(), {"protocol": predictions.protocol})
 
 
 def _is_submission(predictions: Predictions) -> bool:

@@ -1,5 +1,7 @@
 """Keeping runs that share a folder out of each other's way. A lock ends with its process, however that ends."""
 
+import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -20,7 +22,7 @@ def locked(folder: Path, name: str = "", wait: bool = True) -> Iterator[None]:
 
     if folder.is_file():
         raise GazelineError(f"{folder}: is a file; the output must be a folder")
-    path = folder / RECORDS_FOLDER / f"{name}.lock"
+    path = folder / RECORDS_FOLDER / ".locks" / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
     path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:

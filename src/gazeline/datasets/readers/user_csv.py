@@ -1,5 +1,6 @@
 """The user's own photos, with a table of their labels in the camera's frame."""
 
+import re
 import unicodedata
 from functools import cache, partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.readers.raw import Photo, photo_jobs
 from gazeline.datasets.samples import Cell, Plan, Sample, Skip
-from gazeline.datasets.writer import OWN_COLUMNS
+from gazeline.datasets.writer import OWN_COLUMNS, WrittenNumber
 from gazeline.errors import GazelineError
 from gazeline.faces import find_faces
 from gazeline.geometry.angles import vector_from_angles
@@ -23,6 +24,8 @@ _VECTOR = ("gaze_x", "gaze_y", "gaze_z")
 _TARGET = ("target_x_mm", "target_y_mm", "target_z_mm")
 _CAMERA_FILE = "camera.yaml"
 _SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_CODE = re.compile(r"[+-]?(0\d+|\d{16,})")  # 007, or more digits than a float holds
+_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]*([eE][+-]?[0-9]+)?")
 _CLEARLY_LARGER = 1.5
 _ROWS_TO_JUDGE_UNITS = 10
 
@@ -41,6 +44,8 @@ def plan(raw: Path, options: PrepareOptions) -> Plan:
     subjects = _read_subjects(sheet) if "subject" in sheet else ["unknown"] * len(sheet)
     names = [name for name in sheet.columns if name and name not in (*OWN_COLUMNS, *_VECTOR)]
     extras = {name: _read_extra(sheet, name) for name in names if sheet.columns.count(name) == 1}
+    if repeated := sorted(set(names) - set(extras)):
+        notes.append(f"Columns that share a name were not copied: {', '.join(repeated)}.")
 
     photos, skips = [], []
     for row, (source, subject, label) in enumerate(zip(sources, subjects, labels.tolist(), strict=True)):
@@ -119,9 +124,20 @@ def _read_extra(sheet: Sheet, name: str) -> list[Cell]:
             raise sheet.error(unknown[0], f"split is {texts[unknown[0]]!r}, not train, val or test")
         return [_SPLITS.get(text.casefold(), "") for text in texts]
     try:
-        return sheet.numbers(name, optional=True).tolist()
+        numbers = sheet.numbers(name, optional=True).tolist()
     except GazelineError:
         return list(texts)
+    if any(map(_CODE.fullmatch, texts)):
+        return list(texts)
+    return [WrittenNumber(_with_decimal_point(text, number)) for text, number in zip(texts, numbers, strict=True)]
+
+
+def _with_decimal_point(text: str, number: float) -> str:
+    """The cell's own digits, unless it has thousands marks or other characters that a program would not read."""
+    text = text.replace(",", ".")
+    if not text or (_PLAIN_NUMBER.fullmatch(text) and float(text) == number):
+        return text
+    return repr(number).removesuffix(".0")
 
 
 def _convert(
