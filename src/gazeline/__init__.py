@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gazeline.batch.study import run_study as run_study
     from gazeline.calibration.stored import Calibration as Calibration
     from gazeline.errors import GazelineError as GazelineError
     from gazeline.estimation.annotation import draw_gazes as draw_gazes
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from gazeline.prediction import predict as predict
     from gazeline.prediction import predict_video as predict_video
     from gazeline.procedures.recordings import calibrate as calibrate
-    from gazeline.study.runner import run_study as run_study
     from gazeline.tables.reading import read_table as read_table
     from gazeline.tables.rows import table_rows as table_rows
     from gazeline.tables.sinks import TableWriter as TableWriter
@@ -43,7 +43,7 @@ _MODULES = {
     "read_frames": "media.inputs",
     "read_photo": "media.photos",
     "read_table": "tables.reading",
-    "run_study": "study.runner",
+    "run_study": "batch.study",
     "table_rows": "tables.rows",
 }
 __all__ = list(_MODULES)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -15,6 +16,8 @@ from gazeline.errors import GazelineError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_MAX_WORKERS = 61 if sys.platform == "win32" else sys.maxsize  # Windows waits for at most 63 things at once
+
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -24,7 +27,7 @@ def map_unordered(
     function: Callable[[Task], Result], tasks: Sequence[Task], workers: int | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield each task's position and result as it finishes. One worker means this process; None, every core."""
-    workers = min(workers or core_count(), len(tasks))
+    workers = min(workers or core_count(), len(tasks), _MAX_WORKERS)
     if workers <= 1:
         yield from enumerate(map(function, tasks))
         return

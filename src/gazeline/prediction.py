@@ -13,6 +13,7 @@ from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.result import Gazes
 from gazeline.media.frame import Frame
 from gazeline.media.inputs import Input, read_frames
+from gazeline.media.photos import read_photo
 
 _last_used = threading.local()
 
@@ -25,7 +26,7 @@ def predict(photo: str | Path | np.ndarray, **options: Any) -> Gazes:
         raise GazelineError(f"{photo}: this is a folder; predict takes one photo")
     if Input.named(photo).kind != "photo":
         raise GazelineError(f"{photo}: predict takes a photo; for a video or a camera, use predict_video")
-    return _estimator(options).photo(next(read_frames(photo)))
+    return _estimator(options).photo(read_photo(photo))
 
 
 def predict_video(source: str | Path, **options: Any) -> Generator[tuple[Frame, Gazes], None, None]:

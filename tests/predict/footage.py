@@ -37,6 +37,10 @@ def contents(folder, pattern="*"):
     }
 
 
+def visible(folder):
+    return sorted(name for name in contents(folder) if "/." not in f"/{name}")
+
+
 def limit_file_size():
     """In a child process, makes writes fail beyond 8 kB, as on a full disk."""
     resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))

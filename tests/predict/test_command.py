@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from media.clips import cut_short, read_csv, write_video
 from PIL import Image
-from predict.footage import BLANK, contents, portrait, save_clip, save_photo
+from predict.footage import BLANK, contents, portrait, save_clip, save_photo, visible
 
 import gazeline
-from gazeline.study import rows as study_rows
+from gazeline.batch import spreading
 
 
 def test_a_photo_goes_to_standard_output_as_the_library_sees_it(run):
@@ -77,7 +77,7 @@ def test_broken_files_are_named_and_the_rest_is_done(run):
     sources = [Path(row["source"]).name for row in read_csv(Path("a.csv"))]
     assert set(sources) == {"c.mkv", "d.png"}
     assert 10 < sources.count("c.mkv") < 30
-    assert sorted(contents("drawn", "[!.]*")) == ["c.mkv", "d.png"]
+    assert visible("drawn") == ["c.mkv", "d.png"]
 
 
 def test_a_file_name_is_no_formula(run):
@@ -137,7 +137,7 @@ def test_overlays_beside_their_inputs_do_not_become_inputs(run):
     save_photo("a/b.tif")
     save_photo("c.png")
     first = run(".", "--overlay", "drawn")
-    assert sorted(contents("drawn", "[!.]*")) == ["a/b.tif.jpg", "c.png"]
+    assert visible("drawn") == ["a/b.tif.jpg", "c.png"]
     assert run(".", "--overlay", "drawn") == first
 
 
@@ -145,7 +145,7 @@ def test_processes_give_the_same_table_in_the_same_order(run, monkeypatch):
     for number in range(9):
         save_photo(f"in/{number}.png", portrait(number))
     Path("in/4.png").write_text("broken")
-    monkeypatch.setattr(study_rows, "_PHOTOS_PER_WORKER", 2)
+    monkeypatch.setattr(spreading, "_PHOTOS_PER_WORKER", 2)
     alone = run("in", "--workers", 1)
     monkeypatch.setattr(gazeline.GazeEstimator, "photo", lambda *_: pytest.fail("estimated in the main process"))
     assert run("in", "--workers", 2, "--overlay", "drawn") == alone

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from media.clips import cut_short, read_csv
-from predict.footage import BLANK, contents, portrait, save_clip, save_photo
+from predict.footage import BLANK, contents, portrait, save_clip, save_photo, visible
 
 import gazeline
 from gazeline.calibration.stored import Correction, ScreenError, Setup
@@ -72,7 +72,7 @@ def test_a_missing_overlay_is_made(study):
     assert study("--overlay", "drawn/") == ["a.csv", "b.csv"]
     Path("drawn/a.mp4").unlink()
     assert study("--overlay", "drawn/") == ["a.csv"]
-    assert sorted(contents("drawn", "[!.]*")) == ["a.mp4", "p1/day 1/b.MOV"]
+    assert visible("drawn") == ["a.mp4", "p1/day 1/b.MOV"]
     assert study() == []
 
 
@@ -140,7 +140,7 @@ def test_files_of_others_are_never_replaced(study):
     Path("out").mkdir()
     Path("out/a.csv").write_text("my notes")
     assert study(status=1) == ["b.csv"]
-    assert "a.csv: this file was not made by the study" in study.result.errors[0]
+    assert "a.csv: gazeline did not make this file" in study.result.errors[0]
     save_clip("other/p1/day 1/b.MOV", 2)
     assert study(status=1, folder="other") == []
     assert "belongs to" in study.result.errors[0]

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -57,18 +56,16 @@ def predict(
         os.environ.setdefault(variable, "1")
     # Spares the exit a last search for garbage through all that was imported.
     atexit.register(gc.freeze)
+    from gazeline.batch.places import names_folder
+    from gazeline.batch.signals import stop_like_ctrl_c
     from gazeline.media.inputs import find_inputs
-    from gazeline.study.outputs import names_folder
 
-    # A batch system's stop and a closed terminal end a run as Ctrl-C does.
-    for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    stop_like_ctrl_c()
     options: dict[str, Any] = {"model": model, "camera": camera, "calibration": calibration, "device": device}
     options |= {"one_person": one_person, "mirrored": mirrored, "smooth": smooth}
 
     if output and names_folder(output):
-        from gazeline.study.runner import run_study
+        from gazeline.batch.study import run_study
 
         summary = run_study(
             inputs,
@@ -97,10 +94,10 @@ def predict(
     if not found:
         raise typer.Exit(1)
 
-    from gazeline.study.settings import Settings
-    from gazeline.study.single import write_table
+    from gazeline.batch.settings import Settings
+    from gazeline.batch.single import write_table
 
-    tally = write_table(found, table, chosen, Settings(**options), overlay, workers, _report, bool(missing))
+    tally = write_table(found, table or chosen, Settings(**options), overlay, workers, _report, bool(missing))
     raise typer.Exit(1 if missing or tally.failures else 0)
 
 

@@ -4,10 +4,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from gazeline import __version__
 from gazeline.calibration.stored import Calibration
 from gazeline.estimation.estimator import GazeEstimator
-from gazeline.estimation.model import model_path
-from gazeline.files import file_sha256
+from gazeline.models.resolve import model_path
+from gazeline.storage.identity import file_sha256
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Settings:
         given = {"model": model_path(self.model, sha256), "camera": self.camera, "calibration": self.calibration}
         return {option: Path(path) for option, path in given.items() if path}
 
+    def file_names(self) -> dict[str, str]:
+        return {option: path.name for option, path in self.files().items()}
+
     def absolute(self) -> Self:
         """The same settings from any working directory. A shipped model stays a name."""
         files: dict[str, Any] = {option: path.absolute() for option, path in self.files().items()}
@@ -40,7 +44,5 @@ class Settings:
 
     def describe(self) -> dict[str, Any]:
         """What a result depends on: gazeline's version and the options, with each file as its SHA-256."""
-        from importlib.metadata import version
-
         files = {option: file_sha256(path) for option, path in self.files().items()}
-        return {"gazeline": version("gazeline")} | asdict(self) | files
+        return {"gazeline": __version__} | asdict(self) | files

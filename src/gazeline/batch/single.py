@@ -8,34 +8,41 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TextIO
 
+from gazeline.batch.overlays import drawing_into, plan_overlays
+from gazeline.batch.places import check_targets
+from gazeline.batch.settings import Settings
+from gazeline.batch.spreading import write_inputs
+from gazeline.batch.tally import Report, Tally
+from gazeline.batch.writer import RowWriter
 from gazeline.errors import GazelineError
 from gazeline.media.inputs import Input
 from gazeline.progress import progress_bar
-from gazeline.study.outputs import Draft, check_targets, free_name, mark_overlay_folder, plan_overlays
-from gazeline.study.rows import RowWriter, Tally
-from gazeline.study.settings import Settings
-from gazeline.tables.schema import TableFormat
+from gazeline.storage.atomic import Draft, free_name
+from gazeline.tables.schema import TableFormat, format_of
 from gazeline.tables.sinks import TableWriter
 
 
 def write_table(
     inputs: Sequence[Input],
-    table: Path | None,
-    table_format: TableFormat,
+    output: Path | TableFormat,
     settings: Settings,
     overlay: str | Path | None,
     workers: int | None,
-    report: Callable[[str], None],
+    report: Report,
     inputs_missing: bool = False,
 ) -> Tally:
-    """A file appears when the run ends, if it has rows. After a failure, an earlier table is kept beside it."""
+    """`output` is a file, or the format in which the rows go to standard output.
+
+    A file appears when the run ends, if it has rows. After a failure, an earlier table is kept beside it.
+    """
     overlays = plan_overlays(inputs, overlay)
-    check_targets([*overlays.values(), *([table] if table else [])], inputs, settings.files().values())
+    tables = [output] if isinstance(output, Path) else []
+    check_targets([*(one.path for one in overlays.values()), *tables], inputs, settings.files().values())
     estimator, live = settings.estimator(), any(item.kind == "camera" for item in inputs)
-    mark_overlay_folder(overlay, overlays)
 
     def write(stream: TextIO) -> Tally:
-        writer = RowWriter(settings, estimator, TableWriter(stream, table_format), overlays, workers, report=report)
+        sink = TableWriter(stream, format_of(output) if isinstance(output, Path) else output)
+        writer = RowWriter(settings, estimator, sink, overlays, workers, report=report, report_kept=report)
         with ExitStack() as stack:
             # A bar would garble rows that go to the same terminal.
             if sys.stderr.isatty() and not stream.isatty():
@@ -43,26 +50,35 @@ def write_table(
                 writer.advance = stack.enter_context(progress_bar("Frames", total or None))
             if live:
                 writer.before_capture = _reader_waiter(stream)
-            return writer.write(inputs)
+            return write_inputs(writer, inputs)
 
-    if table is None:
+    with drawing_into(overlays):
+        if isinstance(output, Path):
+            return _into_file(output, write, live, inputs_missing, report)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
         tally = write(sys.stdout)
         sys.stdout.flush()
         return tally
+
+
+def _into_file(
+    table: Path, write: Callable[[TextIO], Tally], live: bool, inputs_missing: bool, report: Report
+) -> Tally:
     with Draft(table) as draft:
+        tally = None
         try:
             with draft.open() as stream:
-                tally = write(stream)
+                counted = write(stream)
+            tally = counted
+            if tally.frames and (kept := draft.publish(keep_earlier=inputs_missing or bool(tally.failures))):
+                report(f"{table}: an input failed, so the earlier table is kept as {kept.name}")
         except OSError as error:
-            if not (live and draft.path.exists()):
+            # A camera cannot be read again. And on Windows, a table that is open in a spreadsheet cannot be replaced.
+            if not ((live or tally) and draft.path.exists()):
                 raise
-            # Unlike a file, a camera cannot be read again.
-            saved = draft.path.rename(free_name(table, "unfinished"))
+            saved = draft.path.rename(free_name(draft.path.with_name(table.name), "unfinished"))
             raise GazelineError(f"{table}: {error.strerror}; the rows so far are in {saved.name}") from error
-        if tally.frames and (kept := draft.publish(keep_earlier=inputs_missing or bool(tally.failures))):
-            report(f"{table}: an input failed, so the earlier table is kept as {kept.name}")
     return tally
 
 

@@ -1,17 +1,18 @@
 """Running jobs on a Dask cluster whose workers share the study's file system."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from gazeline.batch.jobs import Outcome, run_job
+from gazeline.batch.planning import Job
+from gazeline.batch.tally import Report
 from gazeline.errors import GazelineError, require_extra
-from gazeline.study.jobs import Job, run_job
-from gazeline.study.rows import Tally
 
 _CONNECT_TIMEOUT_S = 10
 
 
-def run_on_cluster(jobs: Sequence[Job], scheduler: str, report: Callable[[str], None]) -> Iterator[tuple[int, Tally]]:
-    """Yield each job's position and tally as it ends. Dask hands the jobs of a lost worker to another."""
+def run_on_cluster(jobs: Sequence[Job], wait: bool, scheduler: str, report: Report) -> Iterator[tuple[int, Outcome]]:
+    """Yield each job's position and outcome as it ends. Dask hands the jobs of a lost worker to another."""
     require_extra("cluster")
     from distributed import Client, KilledWorker, as_completed
 
@@ -26,17 +27,18 @@ def run_on_cluster(jobs: Sequence[Job], scheduler: str, report: Callable[[str], 
         if not client.nthreads():
             report(f"{scheduler}: waiting for the first worker")
         futures = {
-            client.submit(run_job, job, pure=False, priority=-position): position for position, job in enumerate(jobs)
+            client.submit(run_job, job, wait=wait, pure=False, priority=-position): position
+            for position, job in enumerate(jobs)
         }
         for future in as_completed(futures, loop=client.loop):
             position = futures.pop(future)
             if future.cancelled():
                 raise GazelineError(f"{scheduler}: the scheduler was lost; run the same command to go on")
             try:
-                tally = future.result()
+                outcome = future.result()
             except KilledWorker:
-                tally = Tally(failures=[f"{jobs[position].origin}: every worker that took it died"])
+                outcome = Outcome.failure(f"{jobs[position].origin}: every worker that took it died")
             except Exception as error:
-                tally = Tally(failures=[f"{jobs[position].origin}: failed on a worker: {error!r}"])
+                outcome = Outcome.failure(f"{jobs[position].origin}: failed on a worker: {error!r}")
             future.release()
-            yield position, tally
+            yield position, outcome

@@ -1,0 +1,98 @@
+"""From inputs to rows and overlays, one after another, in this process."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import dataclass, field
+
+from gazeline.batch.overlays import Overlay
+from gazeline.batch.settings import Settings
+from gazeline.batch.signals import uninterrupted
+from gazeline.batch.tally import Report, Tally
+from gazeline.errors import GazelineError
+from gazeline.estimation.annotation import draw_gazes
+from gazeline.estimation.estimator import GazeEstimator
+from gazeline.media.inputs import Input
+from gazeline.media.overlays import open_overlay
+from gazeline.prediction import estimate_frames
+from gazeline.storage.atomic import Draft
+from gazeline.tables.rows import table_rows
+from gazeline.tables.sinks import Sink
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+@dataclass
+class RowWriter:
+    """Writes the rows of inputs to `sink`. A failed input keeps the rows that it gave.
+
+    `advance` hears of frames done, `report` of failures and warnings, and `report_kept` of earlier overlays that were
+    set aside. `before_capture` runs between a camera's frames.
+    """
+
+    settings: Settings
+    estimator: GazeEstimator
+    sink: Sink
+    overlays: Mapping[Input, Overlay]
+    workers: int | None = None
+    advance: Callable[[int], None] = _ignore
+    report: Report = _ignore
+    report_kept: Report = _ignore
+    before_capture: Callable[[], None] = _ignore
+    tally: Tally = field(default_factory=Tally)
+
+    def write(self, inputs: Iterable[Input]) -> None:
+        with self.tally.noting_warnings(self.report):
+            for item in inputs:
+                try:
+                    self._write_input(item)
+                except OSError:
+                    # The output has failed, and would for every other input too.
+                    raise
+                except Exception as error:
+                    self._fail(item, error)
+
+    def _write_input(self, item: Input) -> None:
+        overlay, frames_before = self.overlays.get(item), self.tally.frames
+        if overlay is None:
+            self._write_frames(item, None)
+            return
+        with overlay.draft(item) as draft:
+            whole = self._write_frames(item, draft)
+            if self.tally.frames > frames_before and (line := overlay.publish(draft, item, whole)):
+                self.report_kept(line)
+
+    def _write_frames(self, item: Input, overlay: Draft | None) -> bool:
+        """Whether the input was read to its end."""
+        live, one_core = item.kind == "camera", self.workers == 1
+        with ExitStack() as stack:
+            save = overlay and stack.enter_context(open_overlay(overlay.path, overlay.target.suffix, item))
+            try:
+                results = estimate_frames(item.path, self.estimator, 1 if one_core else None, one_core or bool(overlay))
+                for frame, gazes in stack.enter_context(closing(results)):
+                    with uninterrupted() if live else nullcontext():
+                        self.sink.append(table_rows(item.source, frame.index, frame.time_s, gazes))
+                        if save:
+                            save(draw_gazes(frame.rgb, gazes), frame.time_s)
+                        self.tally.frames += 1
+                    self.tally.frames_with_face += bool(len(gazes))
+                    self.advance(1)
+                    if live:
+                        self.sink.flush()
+                        self.before_capture()
+            except GazelineError as error:
+                self._fail(item, error)
+                return False
+            except KeyboardInterrupt:
+                # This is how a recording ends.
+                if not live:
+                    raise
+        return True
+
+    def _fail(self, item: Input, error: Exception) -> None:
+        if isinstance(error, GazelineError):
+            message, retry = str(error), isinstance(error.__cause__, OSError) and bool(error.__cause__.errno)
+        else:
+            message, retry = f"{item.source}: {error!r}", True
+        self.tally.add(Tally(failures=[message], worth_retrying=retry), self.report)
