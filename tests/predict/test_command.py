@@ -137,7 +137,7 @@ def test_overlays_beside_their_inputs_do_not_become_inputs(run):
     save_photo("a/b.tif")
     save_photo("c.png")
     first = run(".", "--overlay", "drawn")
-    assert visible("drawn") == ["a/b.tif.jpg", "c.png"]
+    assert visible("drawn") == ["a/b.tif", "c.png"]
     assert run(".", "--overlay", "drawn") == first
 
 

@@ -39,7 +39,7 @@ def test_tables_mirror_the_folders_and_equal_single_runs(study, run):
     assert study.result.errors == ["Tables: 3 made, 0 already done. Frames: 14, 92.9% with a face. Failures: 0."]
     record = json.loads(Path("out/study.json").read_text())
     assert record["finished"]
-    assert (record["files"]["model"], record["settings"]["model"]) == ("ares-gaze-small.onnx", GazeModel().sha256)
+    assert (record["files"]["model"], record["settings"]["model"]) == (GazeModel().path.name, GazeModel().sha256)
     assert record["tables"]["p1/photos.csv"].items() >= {"frames": 2, "frames_with_face": 1}.items()
 
 
