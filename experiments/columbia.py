@@ -25,13 +25,16 @@ from gazeline.datasets.protocols import split_data
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError
 from gazeline.evaluation.metrics import Interval, error_by_person, interval_over_people
-from gazeline.files import atomic_path, read_versioned_json, write_json
 from gazeline.geometry.angles import angle_between_deg
 from gazeline.parallel import core_count, start_worker
-from gazeline.training.folds import RECORD, FoldFolder, data_digest
+from gazeline.storage.atomic import atomic_path
+from gazeline.storage.records import RecordFormat
+from gazeline.training.folds import FoldFolder, data_digest
 from gazeline.training.recipe import load_recipe
+from gazeline.training.records import CROSSVAL_RECORD, RUN_FORMAT
 
 RECIPE = Path(__file__).with_name("columbia.yaml")
+RESULTS_FORMAT = RecordFormat("experiment", dict)
 # A training that fails gets a second try with these, which leave its budget as it is.
 CAUTIOUS = ("speedup=none", "precision=fp32")
 
@@ -161,7 +164,7 @@ class Experiment:
         }
         self.runs = options.runs / hashlib.sha256(json.dumps(self.settings).encode()).hexdigest()[:8]
         self.path = options.output / "columbia.json"
-        if self.path.exists() and read_versioned_json(self.path, "experiment").get("settings") != self.settings:
+        if self.path.exists() and RESULTS_FORMAT.read(self.path).get("settings") != self.settings:
             raise GazelineError(f"{self.path}: holds results of other settings; choose another folder")
 
     def missing_jobs(self) -> list[Job]:
@@ -170,7 +173,7 @@ class Experiment:
         return [
             Job(row.key, fold, self.options.folds, self.options.data, self._overrides(row), self.runs / row.key)
             for row, fold in sorted(order, key=lambda pair: -pair[0].budget)
-            if not ((results := self._results(row)) and results.is_finished(fold))
+            if not ((results := self._results(row)) and fold not in results.unfinished)
         ]
 
     def write(self) -> str:
@@ -184,7 +187,7 @@ class Experiment:
         if control:
             claims.append(control | {"verdict": "luck"})
         content = {"settings": self.settings, "models": models, "claims": claims, "failures": self.failures}
-        write_json(self.path, {"format_version": 1} | content)
+        RESULTS_FORMAT.write(self.path, content)
         text = markdown(content)
         with atomic_path(self.path.with_suffix(".md")) as partial:
             partial.write_text(text, encoding="utf-8")
@@ -197,23 +200,23 @@ class Experiment:
         return (*row.overrides_at(self.options.size), *start, *budget, *self.options.set)
 
     def _results(self, row: Row) -> FoldFolder | None:
-        return FoldFolder.open(self.runs / row.key) if (self.runs / row.key / RECORD).exists() else None
+        return FoldFolder.open(self.runs / row.key) if (self.runs / row.key / CROSSVAL_RECORD).exists() else None
 
     def _summary(self, row: Row) -> dict[str, Any] | None:
         if not (results := self._results(row)):
             return None
-        folds = {fold: self._fold(results, fold) for fold in results.numbers if results.is_finished(fold)}
+        folds = {fold: self._fold(results, fold) for fold in results.numbers if fold not in results.unfinished}
         if not folds:
             return None
         errors_deg = [error for fold in folds.values() for error in fold["people_deg"].values()]
-        model = {key: results.record[key] for key in ("parameters", "init_sha256")}
+        model = {key: getattr(results.record, key) for key in ("parameters", "init_sha256")}
         return {"label": row.label, **model, "error": asdict(interval_over_people(errors_deg)), "folds": folds}
 
     def _fold(self, results: FoldFolder, fold: int) -> dict[str, Any]:
-        rows, gaze_norm = results.load_predictions(fold)
+        rows, gaze_norm, _ = results.load_predictions(fold, results.seeds[0])
         error_deg = angle_between_deg(gaze_norm, self.data.gaze_norm[rows])
         people = error_by_person(self.data.columns["subject"][rows], error_deg)
-        history = read_versioned_json(results.run_folder(fold) / "run.json", "training run")["result"]["history"]
+        history = RUN_FORMAT.read(results.run_folder(fold, results.seeds[0]) / "run.json").result.history
         return {"training": history[-1], "people_deg": {one.subject: round(one.error_deg, 4) for one in people}}
 
 

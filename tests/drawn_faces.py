@@ -30,17 +30,31 @@ def draw_face(pitch_rad, yaw_rad, skin=150, eyes_open=(1, 1)):
     return face
 
 
-def _person(number, count, blinks, split):
+def _person(number, name, count, blinks, split):
     random = np.random.default_rng(number)
+    beard = cv2.resize(np.random.default_rng([1, number]).integers(256, size=(7, 12), dtype=np.uint8), (SIZE_PX, 28))
     for index in range(count):
         pitch, yaw = random.uniform(-0.4, 0.4, 2)
         eyes_open = (random.random(2) > 0.3).astype(int).tolist() if blinks else (1, 1)
         extra = dict(zip(("right_eye_open", "left_eye_open"), eyes_open, strict=True)) if blinks else {}
-        face = draw_face(pitch, yaw, 120 + 5 * number, eyes_open)
+        face = draw_face(pitch, yaw, 120 + 5 * (number % 10), eyes_open)
+        face[36:] = beard
         extra |= {"split": split} if split else {}
-        yield Sample(face, EYES_PX, vector_from_angles(pitch, yaw), None, f"p{number}", f"{number}-{index}", extra)
+        yield Sample(face, EYES_PX, vector_from_angles(pitch, yaw), None, name, f"{number}-{index}", extra)
 
 
-def drawn_store(folder, people=4, count=32, blinks=False, splits=None, normalization=NORMALIZATION):
-    jobs = [Job(partial(_person, n, count, blinks, splits and splits[n]), count) for n in range(people)]
-    return write_store(Plan("drawn", jobs, normalization, grey=True), folder, workers=1)
+def drawn_store(
+    folder,
+    people=4,
+    count=32,
+    blinks=False,
+    splits=None,
+    normalization=NORMALIZATION,
+    first=0,
+    names=None,
+    dataset="drawn",
+):
+    """The people are numbered from `first`, and called p0, p1 and so on unless they have `names`."""
+    named = enumerate(names or [f"p{n}" for n in range(people)])
+    jobs = [Job(partial(_person, first + n, name, count, blinks, splits and splits[n]), count) for n, name in named]
+    return write_store(Plan(dataset, jobs, normalization, grey=True), folder, workers=1)

@@ -37,7 +37,7 @@ def test_the_mirror_image_cancels_a_bias_to_one_side(tmp_path):
     ("settings", "cause"),
     [
         ({"format_version": 2}, "upgrade gazeline"),
-        ({"crop": {}}, "no valid gazeline settings"),
+        ({"crop": []}, "a damaged model"),
         ({"crop": CropSpec().to_dict()}, "do not match"),
     ],
 )
@@ -82,7 +82,7 @@ def test_cuda_is_asked_for_and_never_silently_replaced_by_the_cpu(tmp_path, monk
     assert (asked[0][0], asked[0][1]["device_id"]) == ("CUDAExecutionProvider", 1)
 
 
-@pytest.mark.parametrize(("multiply_adds", "threads"), [(74e6, 1), (4e9, 0)])
+@pytest.mark.parametrize(("multiply_adds", "threads"), [(74_000_000, 1), (4_000_000_000, 0)])
 def test_only_a_costly_model_takes_every_core(tmp_path, multiply_adds, threads):
     model = GazeModel(save_model(tmp_path / "m.onnx", settings={"multiply_adds": multiply_adds}))
     assert model._session.get_session_options().intra_op_num_threads == threads

@@ -31,9 +31,7 @@ def results(folder):
 
 
 def other_data_set(folder, name, **settings):
-    manifest = drawn_store(folder, people=3, count=4, **settings).folder / "prepared.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"dataset": name}))
-    return manifest
+    return drawn_store(folder, people=3, count=4, first=10, dataset=name, **settings).folder / "prepared.json"
 
 
 def test_each_sample_is_predicted_once_by_a_model_that_learnt_from_others(crossval, tmp_path):

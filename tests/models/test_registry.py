@@ -10,14 +10,14 @@ from gazeline.models import registry
 from gazeline.models.network import create_model
 from gazeline.models.registry import SHIPPED_FOLDER, WEIGHTS, model_spec, shipped_weights
 from gazeline.models.resolve import model_path
-from gazeline.models.spec import ModelSpec
+from gazeline.models.spec import MODEL_FORMAT, ModelSpec
 from gazeline.models.weights import load_weights
 
 
 @pytest.mark.parametrize("name", sorted({name for row in WEIGHTS for name in (row.name, row.spec.name)}))
 def test_a_name_means_one_network_in_the_table_and_in_both_files(name):
     load_weights(create_model(name), name)
-    assert ModelSpec.from_dict(GazeModel(name).settings).differences(model_spec(name)) == []
+    assert ModelSpec.from_dict(MODEL_FORMAT.to_dict(GazeModel(name).settings)).differences(model_spec(name)) == []
 
 
 def test_the_folder_holds_the_table_and_nothing_else():

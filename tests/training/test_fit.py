@@ -10,7 +10,7 @@ from drawn_faces import NORMALIZATION, TINY, drawn_store
 
 from gazeline.errors import GazelineError, UsageError
 from gazeline.geometry.angles import angle_between_deg
-from gazeline.models.weights import load_model
+from gazeline.models.weights import load_model, save_model
 from gazeline.training import learner, loop
 from gazeline.training.fit import fit, fit_samples
 from gazeline.training.inference import predict_samples
@@ -75,6 +75,16 @@ def test_fine_tuning_starts_from_the_weights_and_keeps_untaught_outputs(trained,
     assert predict_samples(load_model(tmp_path), data, np.arange(32))["eyes_open"].min() > 0.5
 
 
+def test_fine_tuning_that_only_harms_keeps_its_start_and_its_error_scale(trained, data, tmp_path, no_curves):
+    start = load_model(trained[0])
+    save_model(path := tmp_path / "start.safetensors", replace(start.spec, error_scale=1.5), start.state_dict())
+    harmful = load_recipe("finetune", [f"init={path}", "max_steps=2", "learning_rate=1", "batch_size=16"])
+    result = fit(harmful, [data.folder], tmp_path / "run")
+    assert (result.kept_step, [row["step"] for row in result.history]) == (0, [0, 2])
+    assert load_model(tmp_path / "run").spec.error_scale == 1.5
+    torch.testing.assert_close(weights(tmp_path / "run"), start.state_dict(), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("keep", ["best", "last"])
 def test_validation_chooses_the_weights(data, tmp_path, monkeypatch, no_curves, keep):
     errors, states = iter([5.0, 3.0, 4.0]), []
@@ -92,7 +102,7 @@ def test_validation_chooses_the_weights(data, tmp_path, monkeypatch, no_curves, 
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd", "radam"])
 def test_a_resumed_run_equals_an_unbroken_one(data, tmp_path, monkeypatch, no_curves, optimizer):
     chosen = recipe(f"optimizer={optimizer}", "ema=0.9", "architecture.dropout=0.2", "keep=last")
-    fit(chosen, [data.folder], tmp_path / "whole")
+    whole = fit(chosen, [data.folder], tmp_path / "whole")
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
     monkeypatch.setattr(loop, "_TRAINING_PER_SAVING", 0)
     update, lines = learner.Learner.update, []
@@ -101,7 +111,10 @@ def test_a_resumed_run_equals_an_unbroken_one(data, tmp_path, monkeypatch, no_cu
             learner.Learner, "update", lambda self, rate, step: 1 / 0 if step == 8 else update(self, rate, step)
         )
         fit(chosen, [data.folder], tmp_path / "broken")
-    fit(replace(chosen, cache="never"), [data.folder], tmp_path / "broken", lines.append)
+    with pytest.raises(GazelineError, match="broken: this run is not finished"):
+        load_model(tmp_path / "broken")
+    resumed = fit(replace(chosen, cache="never"), [data.folder], tmp_path / "broken", lines.append)
+    assert resumed.history[-1]["train_error_deg"] == pytest.approx(whole.history[-1]["train_error_deg"])
     assert "resuming at step 8" in lines[0]
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
 
@@ -123,9 +136,13 @@ def test_a_non_finite_loss_stops_the_run_and_spares_the_checkpoint(data, tmp_pat
     monkeypatch.setattr(learner, "total_loss", failing)
     with pytest.raises(GazelineError, match="finite by step 9; the last good checkpoint is kept"):
         fit(recipe(), [data.folder], tmp_path)
-    state, progress = Run(tmp_path).load_checkpoint()
-    assert progress.step == 6
-    assert all(value.isfinite().all() for value in (*state["network"].values(), *weights(tmp_path).values()))
+    checkpoint = Run(tmp_path).load_checkpoint()
+    state = checkpoint.learner
+    assert checkpoint.progress.step == 6
+    assert all(
+        value.isfinite().all()
+        for value in (*state["network"].values(), *weights(tmp_path / "model.safetensors").values())
+    )
 
 
 def test_the_schedule_follows_a_clock_budget(data, tmp_path, monkeypatch, no_curves):
@@ -166,16 +183,6 @@ def test_a_folder_is_never_overwritten(data, tmp_path, no_curves):
     assert before == {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
 
 
-def test_a_record_without_the_optional_keys_is_the_same_run(data, tmp_path, no_curves):
-    first = fit(recipe("max_steps=1"), [data.folder], tmp_path / "plain")
-    record = (tmp_path / "plain/run.json").read_text()
-    assert not any(key in record for key in ("discount_unsure", "surround_warp", "surround_blur"))
-    assert fit(recipe("max_steps=1"), [data.folder], tmp_path / "plain") == first
-    fit(recipe("max_steps=1", "discount_unsure=true"), [data.folder], tmp_path / "other")
-    with pytest.raises(GazelineError, match="differs in discount_unsure"):
-        fit(recipe("max_steps=1"), [data.folder], tmp_path / "other")
-
-
 def test_test_people_neither_train_nor_validate(tmp_path):
     marked = drawn_store(tmp_path / "marked", 5, 4, splits=["train", "Train", "val", "test", "unused"])
     unmarked = drawn_store(tmp_path / "unmarked", 4, 4)
@@ -193,7 +200,7 @@ def test_runs_that_cannot_be_trusted_are_refused(data, tmp_path):
     with pytest.raises(GazelineError, match="one person cannot both"):
         fit(recipe(), [drawn_store(tmp_path / "one", 1, 4).folder], tmp_path / "run")
     affine = drawn_store(tmp_path / "affine", 2, 4, normalization=replace(NORMALIZATION, method="affine"))
-    with pytest.raises(GazelineError, match="normalised otherwise"):
+    with pytest.raises(GazelineError, match="affine normalisation"):
         fit(recipe(), [data.folder, affine.folder], tmp_path / "run")
     with pytest.raises(UsageError, match="equal share"):
         fit(recipe("accumulate=3"), [data.folder], tmp_path / "run")

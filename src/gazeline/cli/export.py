@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gazeline.errors import UsageError, require_extra
-from gazeline.files import is_among
+from gazeline.storage.identity import is_among
 
 
 def export(

@@ -37,7 +37,8 @@ def train(
         return
     error_deg = result.validation_error_deg
     validated = "not validated" if error_deg is None else f"{error_deg:.2f}° on the validation people"
-    print(f"{output}: kept step {result.kept_step} of {result.step}, {validated}")
+    start = "; no step did better than the start, whose weights are kept" if result.kept_step == 0 else ""
+    print(f"{output}: kept step {result.kept_step} of {result.step}, {validated}{start}")
 
 
 def _report(line: str) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from gazeline.datasets.splits import TEST, TRAIN, VALIDATION, may_train, roles
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
 
@@ -23,8 +24,6 @@ _EYEDIAP_FOLDS = ((9, 6, 2), (15, 1, 4), (7, 16, 5, 11), (14, 10, 8, 3))
 _EYEDIAP_ROWS_PER_PERSON = 1181
 _RT_GENE_FOLDS = ((1, 2, 8, 10), (3, 4, 7, 9), (5, 6, 11, 12, 13))
 _RT_GENE_VALIDATION = (14, 15, 16)
-# How the column `split` may spell each role.
-_TRAIN, _VALIDATION, _TEST = ("train", "training"), ("val", "valid", "validation"), ("test", "testing")
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,11 @@ def leave_one_out(people: Iterable[str]) -> list[Fold]:
 
 
 def k_folds(people: Iterable[str], count: int) -> list[Fold]:
-    """Every person is tested once, in one of `count` folds whose sizes differ by at most one."""
+    """Every person is tested once, in one of `count` folds whose sizes differ by at most one.
+
+    >>> [len(fold.test) for fold in k_folds("abcdefg", 3)]
+    [3, 2, 2]
+    """
     everyone = _shuffled(people, "folds")
     if not 2 <= count <= len(everyone):
         raise UsageError(f"cannot make {count} folds of {len(everyone)} people: choose from 2 to their number")
@@ -153,7 +156,8 @@ def _people(columns: Columns, *splits: str) -> People:
 
 
 def _in_splits(columns: Columns, splits: Sequence[str]) -> np.ndarray:
-    return np.isin(np.char.lower(_text(columns, "split")), splits)
+    _column(columns, "split")
+    return np.isin(roles(columns), splits)
 
 
 def _split_k_fold(columns: Columns, count: int | None) -> list[Fold]:
@@ -168,8 +172,8 @@ def _split_leave_one_out(columns: Columns, count: int | None) -> list[Fold]:
 
 
 def _split_as_marked(columns: Columns, count: int | None) -> list[Fold]:
-    train, test = _people(columns, *_TRAIN), _people(columns, *_TEST)
-    fold = Fold(train, _people(columns, *_VALIDATION), test)
+    train, test = _people(columns, TRAIN), _people(columns, TEST)
+    fold = Fold(train, _people(columns, VALIDATION), test)
     return [fold if fold.validation else hold_out(train, test)]
 
 
@@ -206,8 +210,13 @@ def _keep_eyediap_equal(columns: Columns) -> np.ndarray:
     return kept
 
 
+def _keep_trainable(columns: Columns) -> np.ndarray:
+    """These folds train on everyone in turn, which people marked for testing never do."""
+    return _labelled(columns) & may_train(columns)
+
+
 def _keep_marked(columns: Columns) -> np.ndarray:
-    return _labelled(columns) & _in_splits(columns, _TRAIN + _VALIDATION + _TEST)
+    return _labelled(columns) & _in_splits(columns, (TRAIN, VALIDATION, TEST))
 
 
 def _keep_within(columns: Columns, limit_deg: float) -> np.ndarray:
@@ -222,7 +231,7 @@ def _keep_detected(columns: Columns) -> np.ndarray:
 
 
 def _keep_unlabelled_test(columns: Columns) -> np.ndarray:
-    return _keep_marked(columns) | _in_splits(columns, _TEST)
+    return _keep_marked(columns) | _in_splits(columns, (TEST,))
 
 
 def _column(columns: Columns, name: str) -> np.ndarray:
@@ -252,8 +261,8 @@ def _shuffled(people: Iterable[str], salt: str) -> list[str]:
 _gaze360 = partial(Protocol, split=_split_as_marked, dataset="gaze360")
 
 PROTOCOLS: dict[str, Protocol] = {
-    "k-fold": Protocol("folds of people", _split_k_fold),
-    "leave-one-out": Protocol("one person out in turn", _split_leave_one_out),
+    "k-fold": Protocol("folds of people", _split_k_fold, _keep_trainable),
+    "leave-one-out": Protocol("one person out in turn", _split_leave_one_out, _keep_trainable),
     "split": Protocol("the column split: train, val and test", _split_as_marked, _keep_marked),
     "mpiifacegaze": Protocol("one person out in turn", _split_leave_one_out, dataset="mpiifacegaze"),
     "eyediap-one-out": Protocol(

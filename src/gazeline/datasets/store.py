@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gazeline.errors import GazelineError
-from gazeline.files import read_versioned_json
 from gazeline.geometry.angles import vector_from_angles
 from gazeline.geometry.crops import CropSpec, cut_crops
 from gazeline.geometry.normalization import Normalization
 from gazeline.parallel import map_unordered
+from gazeline.storage.records import RecordFormat
 
 MANIFEST = "prepared.json"
 TABLE = "samples.csv"
@@ -31,6 +31,24 @@ _CROPS_WORTH_PROCESSES = 30_000
 _WIDEST_TEXT = 128
 
 
+@dataclass(frozen=True)
+class Manifest:
+    """prepared.json. `columns` gives the kind of each column of samples.csv, and `skipped` a count for each reason."""
+
+    dataset: str
+    samples: int
+    normalization: Normalization
+    grey: bool
+    gaze_frame: str
+    notes: list[str]
+    skipped: dict[str, int]
+    columns: dict[str, str]
+    shards: list[str]
+
+
+MANIFEST_FORMAT = RecordFormat("prepared folder", Manifest)
+
+
 class PreparedData:
     """The samples of a prepared folder. Labels are in memory; images are read on demand, and no file stays open.
 
@@ -44,16 +62,12 @@ class PreparedData:
             unfinished = (self.folder / SHARDS).is_dir()
             cause = "its preparation did not finish: run it again" if unfinished else "make it with `gazeline prepare`"
             raise GazelineError(f"{self.folder}: not a prepared folder; {cause}")
-        manifest = read_versioned_json(self.folder / MANIFEST, "prepared folder")
+        manifest = MANIFEST_FORMAT.read(self.folder / MANIFEST)
+        self.dataset, self.normalization, self.grey = manifest.dataset, manifest.normalization, manifest.grey
+        self.gaze_frame, self.notes, self.skipped = manifest.gaze_frame, manifest.notes, manifest.skipped
+        self._shard_paths = [self.folder / SHARDS / f"{Path(name).name}.npy" for name in manifest.shards]
         try:
-            self.dataset: str = manifest["dataset"]
-            self.normalization = Normalization(**manifest["normalization"])
-            self.grey: bool = manifest["grey"]
-            self.gaze_frame: str = manifest["gaze_frame"]
-            self.notes: list[str] = manifest["notes"]
-            self.skipped: dict[str, int] = manifest["skipped"]
-            self.columns = _read_table(self.folder / TABLE, manifest["columns"])
-            self._shard_paths = [self.folder / SHARDS / f"{Path(name).name}.npy" for name in manifest["shards"]]
+            self.columns = _read_table(self.folder / TABLE, manifest.columns)
             self._shard, self._row = self.columns["shard"], self.columns["shard_row"]
             if not (len(self) and 0 <= self._shard.min() <= self._shard.max() < len(self._shard_paths)):
                 raise ValueError(f"{TABLE} does not match {MANIFEST}")

@@ -26,9 +26,17 @@ import numpy as np
 from gazeline import __version__
 from gazeline.datasets.samples import Cell, Job, Plan, Sample, Skip
 from gazeline.datasets.sheets import draw_contact_sheet, draw_distributions
-from gazeline.datasets.store import EYE_COLUMNS, MANIFEST, NPY_HEADER_BYTES, SHARDS, TABLE, PreparedData
+from gazeline.datasets.store import (
+    EYE_COLUMNS,
+    MANIFEST,
+    MANIFEST_FORMAT,
+    NPY_HEADER_BYTES,
+    SHARDS,
+    TABLE,
+    Manifest,
+    PreparedData,
+)
 from gazeline.errors import GazelineError
-from gazeline.files import read_versioned_json, write_json
 from gazeline.geometry.angles import angles_from_vector
 from gazeline.parallel import map_unordered
 from gazeline.progress import progress_bar
@@ -110,7 +118,7 @@ def write_store(
 def _check_folder(folder: Path, provenance: Provenance) -> bool:
     """Refuse to replace the user's files. Returns whether files without a record count as an earlier run's."""
     if (folder / MANIFEST).exists():
-        read_versioned_json(folder / MANIFEST, "prepared folder")
+        MANIFEST_FORMAT.read(folder / MANIFEST)
     elif (folder / SHARDS).exists() and not (folder / SHARDS / _MARKER).exists():
         raise GazelineError(f"{folder / SHARDS}: would be replaced; choose another output folder")
     inherited = (folder / MANIFEST).exists()
@@ -213,22 +221,21 @@ def _write_tables(plan: Plan, shards: list[_Shard], draft: Callable[[str], Path]
         reasons = "; ".join(f"{number} {reason}" for reason, number in skipped.most_common())
         first = next(_skips(plan, shards), None)
         raise GazelineError(f"no usable samples: {reasons} (first: {first.source})" if first else "no samples to write")
-    manifest = {
-        "format_version": 1,
-        "dataset": plan.dataset,
-        "samples": count,
-        "normalization": asdict(plan.normalization),
-        "grey": plan.grey,
-        "gaze_frame": plan.gaze_frame,
-        "notes": list(plan.notes),
-        "skipped": dict(skipped.most_common()),
-        "columns": kinds,
-        "shards": [shard.images.stem for shard in shards],
-    }
+    manifest = Manifest(
+        dataset=plan.dataset,
+        samples=count,
+        normalization=plan.normalization,
+        grey=plan.grey,
+        gaze_frame=plan.gaze_frame,
+        notes=list(plan.notes),
+        skipped=dict(skipped.most_common()),
+        columns=kinds,
+        shards=[shard.images.stem for shard in shards],
+    )
     skips = ((as_text(skip.source), skip.reason, skip.count) for skip in _skips(plan, shards))
     _write_csv(draft(SKIPPED_TABLE), ("source", "reason", "count"), skips)
     _write_csv(draft(TABLE), kinds, _rows(shards, list(kinds)))
-    write_json(draft(MANIFEST), manifest)
+    draft(MANIFEST).write_text(MANIFEST_FORMAT.to_json(manifest), encoding="utf-8")
 
 
 def _survey(plan: Plan, shards: list[_Shard]) -> tuple[dict[str, str], int, Counter[str]]:

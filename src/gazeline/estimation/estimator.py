@@ -85,7 +85,7 @@ class GazeEstimator:
         self.calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
         sha256 = self.calibration.setup.model_sha256 if self.calibration else ""
         self.model = model if isinstance(model, GazeModel) else GazeModel(model_path(model, sha256), device)
-        if self.model.settings.get("gaze_frame") == "head":
+        if self.model.settings.gaze_frame == "head":
             raise GazelineError(
                 f"{self.model.path}: it predicts gaze relative to the head, which only evaluate can use"
             )

@@ -1,6 +1,5 @@
 """A gaze network in an ONNX file, with the crop settings that it carries."""
 
-import json
 import re
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gazeline.errors import GazelineError, UsageError
-from gazeline.files import check_version, file_sha256
 from gazeline.geometry.angles import unit
-from gazeline.geometry.crops import CropSpec
 from gazeline.models.resolve import model_path
+from gazeline.models.spec import METADATA_KEY, MODEL_FORMAT
+from gazeline.storage.identity import file_sha256
 
 _OUTPUT_SHAPES = {"gaze": (3,), "error_deg": (), "eyes_open": (2,), "head": (3,)}
 # A cheaper network is fastest on one thread, which leaves the other cores to decoding and tracking.
@@ -36,8 +35,12 @@ class GazeModel:
     def __init__(self, model: str | Path | None = None, device: str = "cpu") -> None:
         self.path = model_path(model)
         self._session = _open_session(self.path, device, on_all_cores=False)
-        self.settings, self.name, self.crop, multiply_adds = self._read_metadata()
-        self.is_large = multiply_adds > _ONE_THREAD_MULTIPLY_ADDS
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        if METADATA_KEY not in metadata:
+            raise GazelineError(f"{self.path}: it has no gazeline settings; make it with gazeline export")
+        self.settings = MODEL_FORMAT.from_json(metadata[METADATA_KEY], self.path)
+        self.name, self.crop = self.settings.name, self.settings.crop
+        self.is_large = (self.settings.multiply_adds or 0) > _ONE_THREAD_MULTIPLY_ADDS
         if self.is_large and device == "cpu":  # Only an open session shows the cost, and its threads are then fixed.
             del self._session
             self._session = _open_session(self.path, device, on_all_cores=True)
@@ -76,17 +79,6 @@ class GazeModel:
             (eyes_open[0] + eyes_open[1][:, ::-1]) / 2,
             unit(head[0] + head[1] * (-1, 1, 1)),
         )
-
-    def _read_metadata(self) -> tuple[dict[str, Any], str, CropSpec, int]:
-        try:
-            settings = json.loads(self._session.get_modelmeta().custom_metadata_map["gazeline"])
-            check_version(settings, self.path, "model")
-            crop = CropSpec.from_dict(settings["crop"])
-            return settings, str(settings["name"]), crop, int(settings.get("multiply_adds", 0))
-        except (KeyError, TypeError, ValueError) as error:
-            raise GazelineError(
-                f"{self.path}: it has no valid gazeline settings; make it with gazeline export"
-            ) from error
 
 
 def _open_session(path: Path, device: str, on_all_cores: bool) -> Any:

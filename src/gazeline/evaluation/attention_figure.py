@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
 from gazeline.evaluation.attention import Explanation, as_rgb
-from gazeline.files import atomic_path
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.head_pose import fit_head_pose
 from gazeline.geometry.normalization import Normalization, view_face
 from gazeline.media.drawing import draw_arrow
+from gazeline.storage.atomic import atomic_path
 
 _PANEL_PX = 320
 _COLUMNS = 4

@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from gazeline.datasets.compatibility import framing_difference
 from gazeline.datasets.protocols import rows_of, rows_to_test
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError, require_extra
 from gazeline.evaluation.scores import Predictions
 from gazeline.geometry.normalization import Normalization
-from gazeline.models.spec import person_digest
+from gazeline.models.spec import ModelSpec, StoredModel
 from gazeline.progress import progress_bar
-from gazeline.training.folds import RECORD, FoldFolder, check_comparable, data_digest
+from gazeline.training.folds import FoldFolder, data_digest
+from gazeline.training.records import CROSSVAL_RECORD
+from gazeline.training.seen import recognise
 
 _SAMPLES_AT_ONCE = 512
 _DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -46,7 +48,7 @@ def gather_predictions(
     """
     if device not in _DEVICES:
         raise UsageError(f"unknown device '{device}': choose {', '.join(_DEVICES)}")
-    folders = {model: FoldFolder.open(model) for model in models if (Path(model) / RECORD).is_file()}
+    folders = {model: FoldFolder.open(model) for model in models if (Path(model) / CROSSVAL_RECORD).is_file()}
     if data is None:
         if missing := [model for model in models if not Path(model).exists() and Path(model).name != str(model)]:
             raise UsageError(f"{missing[0]}: no such file or folder")
@@ -91,7 +93,7 @@ def gather_predictions(
 def _tested_data(results: FoldFolder | None) -> PreparedData:
     if results is None:
         raise UsageError("give the prepared folder to test on with --data")
-    folders = [test["folder"] for test in results.record["tests"]]
+    folders = [test.folder for test in results.record.tests]
     if len(folders) > 1:
         raise UsageError(f"{results.folder}: was tested on {', '.join(folders)}; choose one with --data")
     if not Path(folders[0]).is_dir():
@@ -101,33 +103,33 @@ def _tested_data(results: FoldFolder | None) -> PreparedData:
 
 def _from_folds(results: FoldFolder, data: PreparedData) -> _Source:
     record, digest = results.record, data_digest(data)
-    test = next((index for index, test in enumerate(record["tests"]) if test["digest"] == digest), None)
+    test = next((index for index, test in enumerate(record.tests) if test.digest == digest), None)
     if test is None:
         raise GazelineError(f"{results.folder}: was not tested on the samples now in {data.folder}")
     if unfinished := results.unfinished:
         raise GazelineError(f"{results.folder}: fold {unfinished[0]} is not finished; run `gazeline crossval` again")
-    parts = [results.load_predictions(number, test) for number in results.numbers]
+    parts = [results.load_predictions(number, results.seeds[0], test)[:2] for number in results.numbers]
     rows, gaze_norm = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     by_row = np.full((len(data), 3), np.nan)
     by_row[rows] = gaze_norm
     return _Source(
-        record["model"],
+        record.model,
         np.sort(rows),
         lambda wanted: by_row[wanted],
-        _framing_notes(record["model"], Normalization(**record["data"]["normalization"]), data),
-        record["architecture"],
-        (record["tests"][test]["protocol"], record["protocol"] if record["cross_dataset"] else None),
+        _framing_notes(record.model, record.data.normalization, data),
+        record.architecture,
+        (record.tests[test].protocol, record.protocol if record.cross_dataset else None),
     )
 
 
 def _from_model(model: str | Path, data: PreparedData, device: str, include_seen: bool) -> _Source:
     trainable = Path(model).is_dir() or Path(model).suffix.lower() == ".safetensors"
     settings, predict = (_open_torch if trainable else _open_onnx)(model, data, device)
-    name, normalization = settings["name"], Normalization(**settings["crop"]["normalization"])
-    check_comparable(data, normalization, settings.get("gaze_frame", "camera"), model)
-    notes = _framing_notes(name, normalization, data)
-    people, digests = np.unique(data.columns["subject"]).tolist(), set(settings.get("seen", ()))
-    seen = {person for person in people if person_digest(data.dataset, person) in digests}
+    name = settings.name
+    notes = _framing_notes(name, settings.crop.normalization, data, settings.gaze_frame)
+    people, known = np.unique(data.columns["subject"]).tolist(), recognise(settings, data)
+    seen = known.seen
+    notes += known.doubt(model)
     if seen:
         outcome = "scoring them flatters it" if include_seen else "they are not scored"
         notes.append(f"{model} was trained or validated on {len(seen)} of the {len(people)} people; {outcome}.")
@@ -143,7 +145,7 @@ def _from_model(model: str | Path, data: PreparedData, device: str, include_seen
     return _Source(name, rows_of(data.columns, people if include_seen else set(people) - seen), predict_in_parts, notes)
 
 
-_Opened = tuple[dict[str, Any], Callable[[np.ndarray], np.ndarray]]
+_Opened = tuple[ModelSpec | StoredModel, Callable[[np.ndarray], np.ndarray]]
 
 
 def _open_onnx(model: str | Path, data: PreparedData, device: str) -> _Opened:
@@ -159,12 +161,12 @@ def _open_torch(model: str | Path, data: PreparedData, device: str) -> _Opened:
     from gazeline.training.inference import predict_samples
 
     network = load_model(model)
-    return network.spec.to_dict(), lambda rows: predict_samples(network, data, rows, device)["gaze"]
+    return network.spec, lambda rows: predict_samples(network, data, rows, device)["gaze"]
 
 
-def _framing_notes(name: str, learnt: Normalization, data: PreparedData) -> list[str]:
-    theirs, ours = (round(view.size_px * view.distance_mm / view.focal_px) for view in (learnt, data.normalization))
-    return [] if theirs == ours else [f"{name} learnt from face images {theirs} mm wide, and these span {ours} mm."]
+def _framing_notes(name: str, learnt: Normalization, data: PreparedData, gaze_frame: str = "") -> list[str]:
+    difference = framing_difference(data, learnt, gaze_frame or data.gaze_frame, name)
+    return [f"{data.folder.name}: {difference}."] if difference else []
 
 
 def _distinct_names(models: Sequence[str | Path], names: Sequence[str]) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ def list_models() -> list[dict[str, Any]]:
 
 def _row(name: str, spec: ModelSpec) -> dict[str, Any]:
     shipped = shipped_weights(name)
-    counts = GazeModel(name).settings if shipped else _count(spec)
+    counts = vars(GazeModel(name).settings) if shipped else _count(spec)
     return {
         "name": name,
         "parameters": counts.get("parameters"),

@@ -4,13 +4,15 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from gazeline.models.ares import AresBody
 from gazeline.models.attention import set_form
 from gazeline.models.cadse import CadseBody
+from gazeline.models.custom import CustomBody
 from gazeline.models.registry import model_spec
-from gazeline.models.spec import AresGaze, Cadse, ModelSpec
+from gazeline.models.spec import AresGaze, Cadse, Custom, ModelSpec
 from gazeline.models.surround import blur_surround
 
 # ImageNet's, averaged over the colours, on 0..255.
@@ -24,13 +26,17 @@ _FIRST_ERROR_SCALE_RAD = 0.1
 
 
 class GazeNetwork(nn.Module):
-    """Takes crops on 0..255, as `cut_crops` shapes them, with a batch axis."""
+    """Takes crops on 0..255, as `cut_crops` shapes them, with a batch axis. `module` names a user's code."""
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, module: str | None = None) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.module = spec, module
         config = spec.architecture
-        self.body = CadseBody(config, spec.crop) if isinstance(config, Cadse) else AresBody(config, spec.crop)
+        self.body: AresBody | CadseBody | CustomBody
+        if isinstance(config, Custom):
+            self.body = CustomBody(config, spec.crop, module)
+        else:
+            self.body = CadseBody(config, spec.crop) if isinstance(config, Cadse) else AresBody(config, spec.crop)
         self.embed = nn.Sequential()
         if config.head_width:
             norm = nn.LayerNorm(config.head_width) if config.head_norm else nn.Identity()
@@ -44,6 +50,8 @@ class GazeNetwork(nn.Module):
             for name, parameter in self.outputs.named_parameters():
                 # Angles should start near zero, while logits must become large.
                 parameter.mul_(3.0 if name == "eyes_open.weight" else 0.1)
+        if isinstance(self.body, CustomBody) and self.body.gives_angles:
+            self.outputs["gaze"] = nn.Identity()
 
     def forward(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
         """What the losses need: pitch and yaw in radians, the log of the error's scale in radians, and logits."""
@@ -98,15 +106,20 @@ def direction(pitch_yaw_rad: Tensor) -> Tensor:
 
 def create_model(name: str) -> GazeNetwork:
     """A registered model with random weights."""
-    return GazeNetwork(model_spec(name))
+    return GazeNetwork(model_spec(name), name)
 
 
-def count_cost(spec: ModelSpec) -> dict[str, int]:
+def unfilled_network(spec: ModelSpec, module: str | None = None) -> GazeNetwork:
+    """Without the time and memory of random weights, unless other people's code may need them."""
+    with torch.device("cpu" if isinstance(spec.architecture, Custom) else "meta"):
+        return GazeNetwork(spec, module)
+
+
+def count_cost(spec: ModelSpec, module: str | None = None) -> dict[str, int]:
     """`parameters`, and the `multiply_adds` of one face's convolutions and matrix products, attention's included."""
-    with torch.device("meta"):
-        network = GazeNetwork(spec).eval()
+    network = unfilled_network(spec, module).eval()
     set_form(network, "textbook")
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
         network(network.blank_crops(1))
     parameters = sum(parameter.numel() for parameter in network.parameters())
     return {"parameters": parameters, "multiply_adds": counter.get_total_flops() // 2}

@@ -6,7 +6,7 @@ from pathlib import Path
 from gazeline.errors import UsageError
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.settings import suggestion
-from gazeline.models.spec import AresGaze, Backbone, Cadse, ModelSpec
+from gazeline.models.spec import AresGaze, Backbone, Cadse, Custom, ModelSpec, module_name
 
 SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
 DEFAULT_MODEL = "ares-gaze-small"
@@ -70,6 +70,7 @@ class Weights:
     tag: str
     onnx_sha256: str
     safetensors_sha256: str
+    former_name: str | None = None
 
     @property
     def name(self) -> str:
@@ -86,6 +87,7 @@ WEIGHTS = (
         "0.2.0",
         "427cce860d04bf6fbb3a525debcd14005a1515915efaf3d5f2c287d6dee8d602",
         "b1682f25a94b6734a2bdd371521faca3c6f1666f3fc03d3f8b9ae79aa0844c1f",
+        former_name="ares-gaze-small-focused",
     ),
     Weights(
         ModelSpec("cadse-small", CropSpec(face_px=112, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
@@ -99,6 +101,7 @@ MODELS = {
     spec.name: spec
     for spec in (
         *(weights.spec for weights in WEIGHTS),
+        ModelSpec("ares-gaze-small-plain", _SMALL_EYES, replace(_SMALL_ARES, surround_blur=0.0)),
         # Thesis, tables 5.3 and 5.4
         ModelSpec("ares-gaze", _BOTH, AresGaze()),
         ModelSpec("ares-gaze-2-heads", _BOTH, AresGaze(face=Backbone(heads=2), eyes=Backbone(heads=2))),
@@ -129,17 +132,24 @@ def shipped_weights(name: str) -> Weights | None:
     >>> shipped_weights("cadse-small.0.2.0").tag, shipped_weights("cadse")
     ('0.2.0', None)
     """
-    return next((row for row in reversed(WEIGHTS) if name.lower() in (row.name, row.spec.name)), None)
+    return next((row for row in reversed(WEIGHTS) if name.lower() in (row.name, row.spec.name, row.former_name)), None)
 
 
 def model_spec(name: str) -> ModelSpec:
-    """An architecture with its crops. With a tag, the one that those weights fill.
+    """An architecture with its crops. With a tag, the one that those weights fill. `file.py:Name` is a user's.
 
     >>> model_spec("cadse").crop.shapes
     {'face': (3, 224, 224)}
     """
     if shipped := shipped_weights(name):
         return shipped.spec
+    if ":" in name:
+        return ModelSpec(name.rpartition(":")[2], _LARGE_FACE, Custom(module=module_name(name)))
     if name not in MODELS:
         raise UsageError(f"unknown model '{name}': {suggestion(name, [*MODELS, *(row.name for row in WEIGHTS)])}")
     return MODELS[name]
+
+
+def registered_name(spec: ModelSpec) -> str | None:
+    """The name of this very network and crop, whatever a recipe calls it."""
+    return next((name for name, known in MODELS.items() if not known.differences(spec)), None)

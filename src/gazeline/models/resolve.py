@@ -1,11 +1,14 @@
 """From what a user calls a model to its file. Needs no torch."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 
 from gazeline.errors import GazelineError, UsageError
-from gazeline.files import file_sha256
 from gazeline.models.registry import DEFAULT_MODEL, MODELS, WEIGHTS, Weights, shipped_weights
+from gazeline.storage.identity import file_sha256
 
+RUN_RECORD = "run.json"
 RUN_WEIGHTS = "model.safetensors"
 
 
@@ -30,12 +33,22 @@ def model_path(model: str | Path | None = None, calibrated_sha256: str = "", tra
             raise UsageError(f"{model}: not an ONNX file; `gazeline export` makes one from a run or its weights")
         return path
     if path.is_dir():
+        _check_finished(path)
         path /= RUN_WEIGHTS
     elif path.suffix.lower() == ".onnx":
         path = path.with_suffix(".safetensors")
     if not path.is_file():
         raise GazelineError(f"{model}: this needs trainable weights, and there is no {path}")
     return path
+
+
+def _check_finished(folder: Path) -> None:
+    with suppress(OSError, ValueError, AttributeError):  # The weights need no record, and may have been copied alone.
+        if json.loads((folder / RUN_RECORD).read_bytes()).get("result") is None:
+            raise GazelineError(
+                f"{folder}: this run is not finished; repeat its `gazeline train` command, or give its {RUN_WEIGHTS} "
+                "to use the weights so far"
+            )
 
 
 def _named(model: str | Path | None, calibrated_sha256: str) -> Weights | None:

@@ -1,16 +1,34 @@
-"""Changing frozen dataclasses by nested mappings, with every key and value checked against the fields."""
+"""Frozen dataclasses as settings: changed by nested mappings of text, and checked against their annotations."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import is_dataclass, replace
 from difflib import get_close_matches
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+import msgspec
+from msgspec import Meta, inspect
 
 Settings = TypeVar("Settings")
 
+# A description ends the message "KEY must be ...".
+Count = Annotated[int, Meta(gt=0, description="positive")]
+Whole = Annotated[int, Meta(ge=0, description="0 or more")]
+Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max, description="positive")]
+Strength = Annotated[float, Meta(ge=0, le=sys.float_info.max, description="0 or more")]
+Share = Annotated[float, Meta(ge=0, lt=1, description="at least 0 and under 1")]
+Chance = Annotated[float, Meta(ge=0, le=1, description="0 to 1")]
+
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NOTHING = ("", "~", "null", "none")
+_WANTED = {
+    inspect.BoolType: "true or false",
+    inspect.IntType: "a whole number",
+    inspect.FloatType: "a number such as 0.5 or 1e-4",
+}
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -22,21 +40,38 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
 
 
+def validate(settings: Any) -> None:
+    """For `__post_init__`: raises ValueError naming the first field whose value its annotation does not allow."""
+    for key, (annotation, kind) in _fields(settings).items():
+        if is_dataclass(value := getattr(settings, key)):
+            continue
+        try:
+            msgspec.convert(_typed(value, kind, key), annotation)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"{key} must be {_description(kind)}") from error
+
+
 def updated(settings: Settings, changes: Any, prefix: str = "") -> Settings:
-    """A copy with the changes, whose values may be text. Raises ValueError naming the key."""
+    """A copy with the changes, whose values may be text. Raises ValueError naming the key.
+
+    >>> from gazeline.geometry.crops import CropSpec
+    >>> updated(CropSpec(), {"face_px": "null", "eye_size_wh": "64, 40"}).shapes
+    {'eyes': (1, 80, 64)}
+    """
     if not isinstance(changes, Mapping):
         raise ValueError(f"{prefix.rstrip('.') or 'the top level'} must hold keys and values")
-    types = get_type_hints(type(settings))
-    values = {}
+    fields = _fields(settings)
+    values: dict[str, Any] = {}
     for key, value in changes.items():
-        if key not in types:
+        if key not in fields:
             deeper = [path for path in _paths(settings) if path.endswith(f".{key}")]
-            hint = f"did you mean '{prefix}{deeper[0]}'?" if deeper else suggestion(str(key), types)
+            hint = f"did you mean '{prefix}{deeper[0]}'?" if deeper else suggestion(str(key), fields)
             raise ValueError(f"unknown key '{prefix}{key}': {hint}")
         if is_dataclass(current := getattr(settings, key)):
             values[key] = updated(current, value, f"{prefix}{key}.")
         else:
-            values[key] = _convert(value, types[key], f"{prefix}{key}")
+            typed = _typed(value, fields[key][1], f"{prefix}{key}")
+            values[key] = merged(current, typed) if isinstance(current, dict) else typed
     try:
         return replace(settings, **values)  # type: ignore[type-var]
     except ValueError as error:
@@ -54,10 +89,20 @@ def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested mappings as one, with keys such as `augment.blur`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
     return flat
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `flattened`."""
+    settings: dict[str, Any] = {}
+    for key, value in flat.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        settings = merged(settings, value)
+    return settings
 
 
 def differing_keys(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
@@ -69,50 +114,64 @@ def differing_keys(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[
     return [key for key in first | second if first.get(key) != second.get(key)]
 
 
+def _fields(settings: Any) -> dict[str, tuple[Any, inspect.Type]]:
+    return _fields_of(settings.__class__)
+
+
+@cache
+def _fields_of(settings_class: Any) -> dict[str, tuple[Any, inspect.Type]]:
+    hints = get_type_hints(settings_class, include_extras=True)
+    return {field.name: (hints[field.name], field.type) for field in inspect.type_info(settings_class).fields}  # type: ignore[attr-defined]
+
+
 def _paths(settings: Any) -> Iterator[str]:
     for key, value in vars(settings).items():
         yield from (f"{key}.{path}" for path in _paths(value)) if is_dataclass(value) else [key]
 
 
-def _convert(value: Any, kind: Any, key: str) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
-        if value is None or (isinstance(value, str) and value.lower() in _NOTHING):
-            return None
-        return _convert(value, next(option for option in arguments if option is not NoneType), key)
-    if origin is tuple:
-        return _convert_items(value, arguments, key)
-    if origin is dict:
-        if not isinstance(value, Mapping):
-            raise ValueError(f"{key} must hold keys and values")
-        return dict(value)
+def _description(kind: Any) -> str:
+    if isinstance(kind, inspect.UnionType | inspect.VarTupleType):
+        return _description(kind.types[0] if isinstance(kind, inspect.UnionType) else kind.item_type)
+    return (kind.extra_json_schema or {})["description"] if isinstance(kind, inspect.Metadata) else "of another type"
+
+
+def _typed(value: Any, kind: inspect.Type, key: str) -> Any:
+    """Text as people type it, such as `yes`, `.5` or `64,40`, which msgspec takes only as JSON spells it."""
+    nothing = value is None or (isinstance(value, str) and value.lower() in _NOTHING)
+    match kind:
+        case inspect.Metadata():
+            return _typed(value, kind.type, key)
+        case inspect.UnionType():
+            return None if nothing else _typed(value, kind.types[0], key)
+        case inspect.VarTupleType():
+            return () if nothing else tuple(_typed(item, kind.item_type, key) for item in _items(value))
+        case inspect.TupleType():
+            if len(items := _items(value)) != len(kind.item_types):
+                raise ValueError(f"{key} takes {len(kind.item_types)} values")
+            return tuple(_typed(item, own, key) for item, own in zip(items, kind.item_types, strict=True))
+        case inspect.DictType():
+            if not isinstance(value, Mapping):
+                raise ValueError(f"{key} must hold keys and values")
+            return dict(value)
     if value is None or isinstance(value, Mapping | list | tuple):
         raise ValueError(f"{key} takes a single value")
-    text = str(value).strip()
-    if origin is Literal:
-        if text.lower() not in arguments:
-            raise ValueError(f"{key} cannot be '{text}': {suggestion(text, arguments)}")
+    return _single(str(value).strip(), kind, key)
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [item for item in str(value).split(",") if item.strip()]
+
+
+def _single(text: str, kind: inspect.Type, key: str) -> Any:
+    if isinstance(kind, inspect.LiteralType):
+        if text.lower() not in kind.values:
+            raise ValueError(f"{key} cannot be '{text}': {suggestion(text, map(str, kind.values))}")
         return text.lower()
-    if kind is bool:
-        if text.lower() not in _TRUTH:
-            raise ValueError(f"{key} must be true or false, not '{text}'")
-        return _TRUTH[text.lower()]
-    return text if kind is str else _convert_number(text, kind, key)
-
-
-def _convert_items(value: Any, kinds: tuple[Any, ...], key: str) -> tuple[Any, ...]:
-    items = value if isinstance(value, list | tuple) else [item for item in str(value).split(",") if item.strip()]
-    if kinds[-1] is not Ellipsis and len(items) != len(kinds):
-        raise ValueError(f"{key} takes {len(kinds)} values")
-    return tuple(_convert(item, kinds[0], key) for item in items)
-
-
-def _convert_number(text: str, kind: type, key: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number) or (kind is int and not number.is_integer()):
-        wanted = "a whole number" if kind is int else "a number such as 0.5 or 1e-4"
-        raise ValueError(f"{key} must be {wanted}, not '{text}'")
-    return kind(number)
+    if type(kind) not in _WANTED:
+        return text
+    with suppress(KeyError, ValueError):
+        if isinstance(kind, inspect.BoolType):
+            return _TRUTH[text.lower()]
+        if math.isfinite(number := float(text)):
+            return msgspec.convert(number, int, strict=False) if isinstance(kind, inspect.IntType) else number
+    raise ValueError(f"{key} must be {_WANTED[type(kind)]}, not '{text}'")

@@ -11,17 +11,20 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_path, check_version
-from gazeline.models.network import GazeNetwork
+from gazeline.models.network import GazeNetwork, unfilled_network
 from gazeline.models.resnet import ResNet
 from gazeline.models.resolve import model_path
 from gazeline.models.spec import METADATA_KEY, ModelSpec
+from gazeline.storage.atomic import atomic_path
 
 
 def save_model(path: str | Path, spec: ModelSpec, state: Mapping[str, Tensor], half: bool = False) -> None:
     """`half` stores the matrices and kernels in 16 bits. Batch norm's variances would overflow, so vectors keep 32."""
+    halved = {name for name, value in state.items() if half and value.ndim > 1 and value.is_floating_point()}
+    # Copies, since safetensors refuses tensors that share their memory, as a module's tied weights do.
     tensors = {
-        name: (value.half() if half and value.ndim > 1 else value).cpu().contiguous() for name, value in state.items()
+        name: (value.half() if name in halved else value).cpu().clone(memory_format=torch.contiguous_format)
+        for name, value in state.items()
     }
     with atomic_path(path) as partial:
         partial.write_bytes(save(tensors, {METADATA_KEY: json.dumps(spec.to_dict())}))
@@ -32,18 +35,21 @@ def read_spec(source: str | Path) -> ModelSpec:
     try:
         with safe_open(path, "pt") as file:
             content = json.loads((file.metadata() or {}).get(METADATA_KEY, "null"))
-        check_version(content, path, "model")
-        return ModelSpec.from_dict(content)
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+    except (SafetensorError, ValueError) as error:
         raise GazelineError(f"{path}: not a gazeline model ({error})") from error
+    return ModelSpec.from_dict(content, path)
 
 
-def load_model(source: str | Path) -> GazeNetwork:
-    """A shipped name, a run or a .safetensors file as a network on the CPU, ready to predict."""
-    spec = read_spec(source)
-    with torch.device("meta"):
-        network = GazeNetwork(spec)
-    load_weights(network, source, assign=True)
+def load_model(source: str | Path, module: str | None = None) -> GazeNetwork:
+    """A shipped name, a run or a .safetensors file as a network on the CPU, ready to predict.
+
+    One that was built on your own code needs `module`, as `folder/file.py:Name`.
+
+    >>> load_model("cadse-small.0.2.0").spec.crop.shapes
+    {'face': (1, 112, 112)}
+    """
+    network = unfilled_network(read_spec(source), module)
+    load_weights(network, source, assign=next(network.parameters()).is_meta)
     return network.float().eval()
 
 

@@ -15,12 +15,12 @@ from torch import Tensor, nn
 
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
-from gazeline.files import atomic_path
 from gazeline.geometry.angles import angle_between_deg
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.attention import Form, set_form
 from gazeline.models.network import GazeNetwork, count_cost
 from gazeline.models.spec import METADATA_KEY
+from gazeline.storage.atomic import atomic_path
 from gazeline.training.quantize import quantize
 
 MAX_DRIFT_DEG = 0.05
@@ -99,7 +99,9 @@ def to_onnx(network: GazeNetwork, form: Form = "export") -> onnx.ModelProto:
     # The exporter notes each node's stack trace, with this machine's paths.
     for item in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
         del item.metadata_props[:]
-    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(network.spec.to_dict() | count_cost(network.spec))})
+    onnx.helper.set_model_props(
+        model, {METADATA_KEY: json.dumps(network.spec.to_dict() | count_cost(network.spec, network.module))}
+    )
     return model
 
 

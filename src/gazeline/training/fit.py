@@ -11,20 +11,27 @@ import numpy as np
 import torch
 from lightning.fabric import Fabric
 
+from gazeline import __version__
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
+from gazeline.models.custom import import_code
 from gazeline.models.network import GazeNetwork
+from gazeline.models.resolve import model_path
 from gazeline.models.spec import ModelSpec, person_digest
 from gazeline.models.weights import load_imagenet, load_weights, read_spec
 from gazeline.progress import progress_bar
+from gazeline.storage.identity import file_sha256
 from gazeline.training.batches import BatchSource
 from gazeline.training.devices import make_fabric, seed_step
 from gazeline.training.inference import run_network
 from gazeline.training.learner import Learner
 from gazeline.training.loop import Loop
 from gazeline.training.recipe import Recipe
-from gazeline.training.run import Progress, Run
+from gazeline.training.records import Progress, RunRecord
+from gazeline.training.resuming import continued, tagged
+from gazeline.training.run import Run
 from gazeline.training.samples import Samples, shared_normalization, split_people
+from gazeline.training.seen import remembering
 
 Report = Callable[[str], None]
 
@@ -43,7 +50,7 @@ class _Job:
     train: list[Samples]
     validation: list[Samples]
     run: Run
-    settings: dict[str, Any]
+    record: RunRecord
     report: Report
 
 
@@ -65,12 +72,28 @@ def fit_samples(
 ) -> Progress:
     """Train into `folder`, or resume the run there; `load_model(folder)` then gives the weights that were kept."""
     job = _plan(recipe, train, validation, Run(folder), report)
-    if job.run.is_finished(job.settings):
-        return job.run.result()
+    if job.record.result:
+        return job.record.result
     # Bound here, since Lightning takes apart the dataclasses among a launch's arguments.
     if error := make_fabric(recipe).launch(partial(_work, job=job)):
         raise error
-    return job.run.result()
+    finished = job.run.stored()
+    assert finished and finished.result
+    return finished.result
+
+
+def planned_spec(recipe: Recipe) -> ModelSpec:
+    """The recipe's model, before the data has its say."""
+    return recipe.model_spec(read_spec(recipe.init) if recipe.init else None)
+
+
+def checksums(recipe: Recipe) -> dict[str, Any]:
+    """Of the files that a recipe names, as the records hold them."""
+    code = recipe.module and import_code(recipe.module).__file__
+    return {
+        "init_sha256": file_sha256(model_path(recipe.init, trainable=True)) if recipe.init else None,
+        "code_sha256": file_sha256(Path(code)) if code else None,
+    }
 
 
 def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples], run: Run, report: Report) -> _Job:
@@ -87,48 +110,63 @@ def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples
     if both := sorted(trainers[digest] for digest in trainers.keys() & validators.keys()):
         raise GazelineError(f"subject '{both[0]}' is in both training and validation")
 
+    parts, stored = [*train, *validation], run.stored()
+    data_sha256, normalization = _data_sha256(parts), shared_normalization(parts)
+    recipe = _resumed(recipe, stored, data_sha256, run) if stored else tagged(recipe)
     start = read_spec(recipe.init) if recipe.init else None
-    spec = recipe.model_spec(start)
     untaught = {"eyes_open", "head"} - taught
-    inherited = tuple(
-        name for name in spec.architecture.outputs if start and name in untaught and name in start.architecture.outputs
-    )
-    outputs = tuple(name for name in spec.architecture.outputs if name not in untaught or name in inherited)
-    spec = replace(
-        spec,
-        crop=replace(spec.crop, normalization=shared_normalization([*train, *validation])),
-        architecture=replace(spec.architecture, outputs=outputs),
-        gaze_frame=train[0].data.gaze_frame,
-        seen=tuple(sorted({*spec.seen, *trainers, *validators})),
-    )
+    held = untaught & set(start.architecture.outputs if start else ())
+    if stored:
+        record, spec = stored, ModelSpec.from_dict(stored.model, run.folder)
+    else:
+        spec = recipe.model_spec(start)
+        outputs = tuple(name for name in spec.architecture.outputs if name not in untaught - held)
+        spec = replace(
+            remembering(spec, parts),
+            crop=replace(spec.crop, normalization=normalization),
+            architecture=replace(spec.architecture, outputs=outputs),
+            gaze_frame=train[0].data.gaze_frame,
+        )
+        folders = sorted({str(part.data.folder) for part in parts})
+        people = sorted(trainers.values()), sorted(validators.values())
+        record = RunRecord(recipe, spec.to_dict(), folders, data_sha256, *people, **checksums(recipe))
+    inherited = tuple(name for name in spec.architecture.outputs if name in held)
+    changed = spec.differences(start) if start else []
+    return _Job(recipe, spec, inherited, changed, train, validation, run, record, report)
+
+
+def _resumed(wanted: Recipe, stored: RunRecord, data_sha256: str, run: Run) -> Recipe:
+    recipe, changed = continued(wanted, stored.recipe, stored.release, planned_spec)
+    if not changed:
+        files = checksums(recipe)
+        same = {
+            "its data": stored.data_sha256 == data_sha256,
+            "the weights of init": stored.init_sha256 in (None, files["init_sha256"]),
+            "its module's code": stored.code_sha256 == files["code_sha256"],
+        }
+        changed = [name for name, is_same in same.items() if not is_same]
+    if changed:
+        raise GazelineError(
+            f"{run.folder}: holds a run that differs in {changed[0]}; repeat its settings to resume it, "
+            "or choose another folder"
+        )
+    return recipe
+
+
+def _data_sha256(parts: Sequence[Samples]) -> str:
     digest = hashlib.sha256()
-    for part in (*train, *validation):
-        labelled = (part.data.columns[name][part.rows] for name in ("pitch_deg", "yaw_deg"))
-        for values in (
-            part.rows.astype("<i8"),
-            *labelled,
-            part.data.eyes_px[part.rows],
-            part.data.faces(part.rows[:8]),
-        ):
+    for part in parts:
+        labels = (part.data.columns[name][part.rows] for name in ("pitch_deg", "yaw_deg"))
+        for values in (part.rows.astype("<i8"), *labels, part.data.eyes_px[part.rows], part.data.faces(part.rows[:8])):
             digest.update(values.tobytes())
-    settings = {
-        "recipe": recipe.to_dict(),
-        "model": spec.to_dict(),
-        "data": sorted({str(part.data.folder) for part in (*train, *validation)}),
-        "data_sha256": digest.hexdigest(),
-        "train_people": sorted(trainers.values()),
-        "validation_people": sorted(validators.values()),
-    }
-    return _Job(
-        recipe, spec, inherited, spec.differences(start) if start else [], train, validation, run, settings, report
-    )
+    return digest.hexdigest()
 
 
 def _work(fabric: Fabric, job: _Job) -> GazelineError | None:
     try:
         loop = _set_up(fabric, job)
         if fabric.is_global_zero:
-            job.run.begin(job.settings)
+            job.run.begin(job.record)
             job.report(_introduce(job, loop))
             with progress_bar("Training, %", 100) as advance:
                 loop.complete(lambda share: advance(100 * share), job.report)
@@ -141,10 +179,12 @@ def _work(fabric: Fabric, job: _Job) -> GazelineError | None:
 
 
 def _introduce(job: _Job, loop: Loop) -> str:
-    trainers, validators = len(job.settings["train_people"]), len(job.settings["validation_people"])
+    trainers, validators = len(job.record.train_people), len(job.record.validation_people)
     resumed = f", resuming at step {loop.progress.step}" if loop.progress.step else ""
     people = f"{len(loop.train)} samples of {trainers} people, {validators} more for validation"
     changed = f"; unlike {job.recipe.init} in {', '.join(job.changed)}" if job.changed else ""
+    if job.record.release != __version__:
+        resumed += f", with the settings that release {job.record.release} stored"
     return f"{job.spec.name} on {loop.fabric.device.type}: {people}{resumed}{changed}"
 
 
@@ -159,7 +199,7 @@ def _set_up(fabric: Fabric, job: _Job) -> Loop:
     if fabric.device.type == "cuda":
         torch.backends.cudnn.benchmark = True
     seed_step(fabric.device, recipe.seed)
-    network = GazeNetwork(job.spec)
+    network = GazeNetwork(job.spec, recipe.module)
     if recipe.init:
         load_weights(network, recipe.init, job.changed)
     elif recipe.imagenet and not job.run.checkpoint.exists():

@@ -1,20 +1,17 @@
 """A cross-validation's folder: crossval.json, and a training run with its test predictions for each fold. No torch."""
 
 import hashlib
-import json
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_path, read_versioned_json, write_json
-from gazeline.geometry.normalization import Normalization
-from gazeline.training.recipe import MACHINE_KEYS
-
-RECORD = "crossval.json"
+from gazeline.storage.atomic import atomic_path
+from gazeline.training.records import CROSSVAL_FORMAT, CROSSVAL_RECORD, CrossvalRecord
 
 
 def data_digest(data: PreparedData) -> str:
@@ -25,87 +22,65 @@ def data_digest(data: PreparedData) -> str:
     return digest.hexdigest()[:16]
 
 
-def check_comparable(data: PreparedData, normalization: Normalization, gaze_frame: str, source: object) -> None:
-    """Refuse data whose labels mean something else than those that `source` learnt from."""
-    if data.gaze_frame != gaze_frame:
-        raise GazelineError(
-            f"{data.folder}: its gaze is relative to the {data.gaze_frame}, and that of {source} to the {gaze_frame}"
-        )
-    if data.normalization.method != normalization.method:
-        raise GazelineError(
-            f"{data.folder}: has the {data.normalization.method} normalisation, and {source} the "
-            f"{normalization.method} one; prepare them alike"
-        )
-    if data.normalization.scaled != normalization.scaled:
-        raise GazelineError(f"{data.folder}: of this and {source}, only one was prepared with --scaled")
+def holds_folds(folder: Path) -> bool:
+    """Whether any fold has come far enough to be resumed."""
+    return any(folder.glob("fold-*/*.safetensors")) or any(folder.glob("fold-*/*.pt"))
 
 
+@dataclass(frozen=True)
 class FoldFolder:
-    """`record` is the content of crossval.json. Folds are numbered from 1."""
+    """Folds are numbered from 1, and test sets from 0."""
 
-    def __init__(self, folder: str | Path, record: dict[str, Any]) -> None:
-        self.folder, self.record = Path(folder), json.loads(json.dumps(record))
-        self.numbers = range(1, len(record["folds"]) + 1)
+    folder: Path
+    record: CrossvalRecord
 
     @classmethod
-    def open(cls, folder: str | Path) -> "FoldFolder":
-        path = Path(folder) / RECORD
-        record = read_versioned_json(path, "cross-validation")
-        if not {"recipe", "model", "architecture", "protocol", "data", "tests", "folds"} <= record.keys():
-            raise GazelineError(f"{path}: not a gazeline cross-validation")
-        return cls(folder, record)
+    def open(cls, folder: str | Path) -> Self:
+        return cls(Path(folder), CROSSVAL_FORMAT.read(Path(folder, CROSSVAL_RECORD)))
+
+    @property
+    def numbers(self) -> range:
+        return range(1, len(self.record.folds) + 1)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.record.recipe.seed, self.record.recipe.seed + self.record.seeds)
+
+    @property
+    def unfinished(self) -> list[int]:
+        return [number for number in self.numbers if not all(self.is_finished(number, seed) for seed in self.seeds)]
 
     def claim(self) -> None:
         """Write the record, unless the folder holds other work. Any number of jobs may do so at once."""
         if self.folder.is_file():
             raise GazelineError(f"{self.folder}: is a file; the output must be a folder")
-        begun = any(self.folder.glob("fold-*/*.safetensors")) or any(self.folder.glob("fold-*/*.pt"))
-        if (self.folder / RECORD).exists():
-            stored, wanted = FoldFolder.open(self.folder)._settings(), self._settings()
-            if begun and (changed := [key for key in wanted | stored if stored.get(key) != wanted.get(key)]):
-                raise GazelineError(
-                    f"{self.folder}: holds a cross-validation that differs in {changed[0]}; repeat its settings to "
-                    "resume it, or choose another folder"
-                )
-        elif begun or (self.folder / "run.json").exists():
+        path = self.folder / CROSSVAL_RECORD
+        if path.exists():
+            if CROSSVAL_FORMAT.read(path) == self.record:
+                return
+        elif holds_folds(self.folder) or (self.folder / "run.json").exists():
             raise GazelineError(f"{self.folder}: holds other training runs; choose another folder")
-        write_json(self.folder / RECORD, self.record)
+        CROSSVAL_FORMAT.write(path, self.record)
 
-    def run_folder(self, number: int) -> Path:
-        return self.folder / f"fold-{number:02d}"
+    def run_folder(self, number: int, seed: int) -> Path:
+        return self.folder / (f"fold-{number:02d}" + ("" if seed == self.seeds[0] else f"-seed-{seed}"))
 
-    def is_finished(self, number: int) -> bool:
-        return all(self._predictions_path(number, test).is_file() for test in range(len(self.record["tests"])))
+    def is_finished(self, number: int, seed: int) -> bool:
+        return all(self._predictions_path(number, seed, test).is_file() for test in range(len(self.record.tests)))
 
-    @property
-    def unfinished(self) -> list[int]:
-        return [number for number in self.numbers if not self.is_finished(number)]
+    def save_predictions(self, number: int, seed: int, test: int, arrays: dict[str, np.ndarray]) -> None:
+        with atomic_path(self._predictions_path(number, seed, test)) as partial:
+            np.savez(partial, **arrays)  # type: ignore[arg-type]
 
-    def save_predictions(self, number: int, test: int, rows: np.ndarray, gaze_norm: np.ndarray) -> None:
-        with atomic_path(self._predictions_path(number, test)) as partial:
-            np.savez(partial, rows=rows, gaze_norm=gaze_norm)
-
-    def load_predictions(self, number: int, test: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of that test set which the fold tested, and its (N, 3) gaze for them."""
-        path = self._predictions_path(number, test)
+    def load_predictions(self, number: int, seed: int, test: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows of that test set which the fold tested, its (N, 3) gaze, and its `error_deg` or NaN."""
+        path = self._predictions_path(number, seed, test)
         try:
             with np.load(path, allow_pickle=False) as content:
-                return content["rows"], content["gaze_norm"]
+                rows = content["rows"]
+                return rows, content["gaze_norm"], content.get("error_deg", np.full(len(rows), np.nan))
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise GazelineError(f"{path}: damaged; delete it and run the cross-validation again") from error
 
-    def _predictions_path(self, number: int, test: int) -> Path:
-        # Named after the settings, so that a job started with others can never pass for one of these folds.
-        settings = hashlib.sha256(json.dumps(self._settings(), sort_keys=True).encode()).hexdigest()[:8]
-        return self.run_folder(number) / f"predictions-{test + 1}-{settings}.npz"
-
-    def _settings(self) -> dict[str, Any]:
-        """What decides the result: neither the machine nor where the data lies."""
-        record = self.record
-        return {key: value for key, value in record["recipe"].items() if key not in MACHINE_KEYS} | {
-            "the weights of init": record.get("init_sha256"),
-            "its data": record["data"]["digest"],
-            "its protocol": record["protocol"],
-            "its folds": record["folds"],
-            "its test sets": [[test["digest"], test["protocol"]] for test in record["tests"]],
-        }
+    def _predictions_path(self, number: int, seed: int, test: int) -> Path:
+        return self.run_folder(number, seed) / f"predictions-{test + 1}-{self.record.settings_id}.npz"

@@ -29,7 +29,8 @@ class Learner:
     def __init__(self, fabric: Fabric, network: GazeNetwork, recipe: Recipe) -> None:
         self.fabric, self.recipe = fabric, recipe
         self.network = network.to(fabric.device).train()
-        if fabric.device.type != "mps":
+        # A user's code may view its tensors in the usual order, and may read values back, which no CUDA graph can.
+        if fabric.device.type != "mps" and not network.module:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(network).requires_grad_(False) if recipe.ema else None
         self._pairs = (_floats(self.average), _floats(network)) if self.average else None
@@ -38,6 +39,7 @@ class Learner:
         module: Any = torch.compile(network) if recipe.speedup == "compile" else network
         self._module, self._optimizer = fabric.setup(module, optimizer)
         self._graphed = recipe.speedup == "cuda-graph" and on_cuda and not scaled and fabric.world_size == 1
+        self._graphed &= not network.module
         self._run: Callable[[Batch], Tensor] = (
             _CudaGraph(self._backpropagate, network) if self._graphed else self._backpropagate
         )

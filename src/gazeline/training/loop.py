@@ -16,7 +16,8 @@ from gazeline.training.devices import seed_step
 from gazeline.training.inference import run_network
 from gazeline.training.learner import Learner, learning_rate
 from gazeline.training.losses import angle_rad
-from gazeline.training.run import Progress, Run
+from gazeline.training.records import Progress
+from gazeline.training.run import Checkpoint, Run
 
 # Looking at the loss makes the host wait for the device, so it is done this seldom.
 _CHECK_EVERY_STEPS = 50
@@ -36,11 +37,13 @@ class Loop:
         epochs, steps = self.recipe.epochs or math.inf, self.recipe.max_steps or math.inf
         self.total_steps = min(epochs * self.epoch_steps, steps)
         self.progress = Progress()
-        if run.checkpoint.exists():
-            state, self.progress = run.load_checkpoint()
-            learner.load_state_dict(state)
         self._sums = torch.zeros(2, device=self.fabric.device)
         self._summed_steps = 0
+        if run.checkpoint.exists():
+            checkpoint = run.load_checkpoint()
+            learner.load_state_dict(checkpoint.learner)
+            self.progress, self._summed_steps = checkpoint.progress, checkpoint.unlogged_steps
+            self._sums += self._sums.new_tensor(checkpoint.unlogged) * self.recipe.accumulate
         self._unsaved_weights: dict[str, Tensor] | None = None
         self._saved_at_s, self._saving_s = self.progress.elapsed_s, 0.0
 
@@ -54,6 +57,8 @@ class Loop:
         progress, batches, shown = self.progress, self._batches(), 0.0
         validate_every = self.recipe.validate_every or self.epoch_steps
         started_s = None
+        if self.recipe.init and self.validation and not progress.step:
+            report(self._validate(0.0))  # so that fine-tuning never keeps weights that are worse than its start
         while True:
             rate = learning_rate(self.recipe, self.share_done(0.5))
             self._step(batches, rate)
@@ -100,7 +105,7 @@ class Loop:
     def _validate(self, rate: float) -> str:
         """Add a row to the history, keep the weights if they are the best, and describe both."""
         self._stop_unless(self.learner.is_finite())
-        loss, train_error_deg = (self._total(self._sums) / (self._summed_steps * self.pieces)).tolist()
+        loss, train_error_deg = (total / self._summed_steps if self._summed_steps else None for total in self._summed())
         self._sums.zero_()
         self._summed_steps = 0
         progress, error_deg = self.progress, self._validation_error_deg()
@@ -120,9 +125,14 @@ class Loop:
         if error_deg is None or best_deg is None or error_deg < best_deg or self.recipe.keep == "last":
             progress.kept_step, progress.validation_error_deg = progress.step, error_deg
             self._unsaved_weights = {name: value.clone() for name, value in self.learner.result.state_dict().items()}
-        validated = "" if error_deg is None else f", validation {error_deg:.2f}°"
+        errors = {"training": train_error_deg, "validation": error_deg}
         when = f"epoch {epoch:.4g}, step {progress.step}, {progress.elapsed_s:.0f} s"
-        return f"{when}: training {train_error_deg:.2f}°{validated}"
+        return f"{when}: " + ", ".join(f"{name} {value:.2f}°" for name, value in errors.items() if value is not None)
+
+    def _summed(self) -> tuple[float, float]:
+        """The loss and the training error, each summed over the steps since the last validation."""
+        loss, error_deg = (self._total(self._sums) / self.pieces).tolist()
+        return loss, error_deg
 
     def _validation_error_deg(self) -> float | None:
         if self.validation is None:
@@ -142,12 +152,14 @@ class Loop:
 
     def _save(self, final: bool) -> None:
         self._stop_unless(self.learner.is_finite())
-        started_s = time.monotonic()
+        started_s, summed = time.monotonic(), self._summed()
         if self.fabric.is_global_zero:
             if self._unsaved_weights:
                 save_model(self.run.weights, self.learner.network.spec, self._unsaved_weights)
             if not final:
-                self.run.save_checkpoint(self.learner.state_dict(), self.progress)
+                self.run.save_checkpoint(
+                    Checkpoint(self.learner.state_dict(), self.progress, summed, self._summed_steps)
+                )
             if self.progress.history:
                 self.run.write_curves(self.progress.history)
             if final:

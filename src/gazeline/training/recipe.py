@@ -10,15 +10,24 @@ import yaml
 
 from gazeline.errors import GazelineError, UsageError
 from gazeline.models.registry import model_spec
-from gazeline.models.settings import merged, suggestion, updated
+from gazeline.models.settings import (
+    Count,
+    Positive,
+    Share,
+    Strength,
+    Whole,
+    merged,
+    nested,
+    suggestion,
+    updated,
+    validate,
+)
 from gazeline.models.spec import ModelSpec
 
 RECIPE_FOLDER = Path(__file__).with_name("recipes")
 # These say where and how fast a run goes, so they may change when it resumes.
 MACHINE_KEYS = ("device", "devices", "precision", "speedup", "cache", "workers", "accumulate")
 
-# Version 1 of a run's record does not require these. Writing them when off would make its runs seem to differ.
-_OPTIONAL_KEYS = ("discount_unsure", "surround_warp")
 _MAX_RECIPE_BYTES = 100_000
 _MAX_BASES = 8
 
@@ -28,23 +37,22 @@ class Augmentation:
     """Each is the largest strength drawn, and 0 turns it off."""
 
     mirror: bool = False
-    gamma: float = 0.0  # natural log of the exponent
-    contrast: float = 0.0  # natural log of the gain
-    light: float = 0.0  # natural log of the gain at the crop's edge
-    patches: float = 0.0  # natural log of the gain in soft patches of light and shade
-    blur: float = 0.0  # sigma, in pixels of the crop
-    noise: float = 0.0  # sigma, in grey levels
-    shift: float = 0.0  # share of the crop's width
-    surround_warp: float = 0.0  # how far what lies around each eye bends, as a share of the crop's width
+    gamma: Strength = 0.0  # natural log of the exponent
+    contrast: Strength = 0.0  # natural log of the gain
+    light: Strength = 0.0  # natural log of the gain at the crop's edge
+    patches: Strength = 0.0  # natural log of the gain in soft patches of light and shade
+    blur: Strength = 0.0  # sigma, in pixels of the crop
+    noise: Strength = 0.0  # sigma, in grey levels
+    shift: Strength = 0.0  # share of the crop's width
+    surround_warp: Strength = 0.0  # how far what lies around each eye bends, as a share of the crop's width
 
     def __post_init__(self) -> None:
-        if min(asdict(self).values()) < 0:
-            raise ValueError("strengths cannot be negative")
+        validate(self)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """docs/training.md explains each key."""
+    """docs/training.md explains each key. Stored runs get a new key's default, so it must change nothing."""
 
     model: str = "ares-gaze-small"
     init: str | None = None
@@ -52,66 +60,56 @@ class Recipe:
     name: str | None = None
     architecture: dict[str, Any] = field(default_factory=dict)
     crop: dict[str, Any] = field(default_factory=dict)
-    error_scale: float | None = None
+    error_scale: Positive | None = None
 
-    epochs: int | None = 30
-    max_steps: int | None = None
-    max_minutes: float | None = None
-    batch_size: int = 128
+    epochs: Count | None = 30
+    max_steps: Count | None = None
+    max_minutes: Positive | None = None
+    batch_size: Count = 128
     optimizer: Literal["adamw", "sgd", "radam"] = "adamw"
-    learning_rate: float = 1e-3
-    momentum: float = 0.9
-    weight_decay: float = 0.0
-    warmup: float = 0.05
+    learning_rate: Positive = 1e-3
+    momentum: Share = 0.9
+    weight_decay: Strength = 0.0
+    warmup: Share = 0.05
     schedule: Literal["cosine", "constant"] = "cosine"
-    clip_norm: float | None = None
-    ema: float = 0.0
+    clip_norm: Positive | None = None
+    ema: Share = 0.0
 
     loss: Literal["angular", "l1", "smooth-l1"] = "angular"
-    error_weight: float = 0.05
+    error_weight: Positive = 0.05
     discount_unsure: bool = False
-    eyes_open_weight: float = 0.1
-    head_weight: float = 0.25
+    eyes_open_weight: Positive = 0.1
+    head_weight: Positive = 0.25
     augment: Augmentation = field(default_factory=Augmentation)
 
     validation_people: tuple[str, ...] = ()
-    validation_share: float = 0.1
-    validate_every: int | None = None
+    validation_share: Share = 0.1
+    validate_every: Count | None = None
     keep: Literal["best", "last"] = "best"
-    seed: int = 0
+    seed: Whole = 0
 
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    devices: int = 1
-    accumulate: int = 1
+    devices: Count = 1
+    accumulate: Count = 1
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     speedup: Literal["none", "cuda-graph", "compile"] = "cuda-graph"
     cache: Literal["auto", "always", "never"] = "auto"
-    workers: int | None = None
+    workers: Whole | None = None
 
     def __post_init__(self) -> None:
+        validate(self)
         if self.epochs is None and self.max_steps is None and self.max_minutes is None:
             raise ValueError("set at least one of epochs, max_steps and max_minutes")
         if self.init and self.imagenet:
             raise ValueError("a run starts from init or from imagenet, not both")
-        for key, value in vars(self).items():
-            if isinstance(value, bool) or not isinstance(value, int | float):
-                continue
-            if key in ("momentum", "warmup", "ema", "validation_share"):
-                if not 0 <= value < 1:
-                    raise ValueError(f"{key} must be at least 0 and under 1")
-            elif key in ("weight_decay", "seed", "workers"):
-                if value < 0:
-                    raise ValueError(f"{key} cannot be negative")
-            elif value <= 0:
-                raise ValueError(f"{key} must be positive")
+
+    @property
+    def module(self) -> str | None:
+        """The user's own code, if `model` names some."""
+        return self.model if ":" in self.model else None
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, by which a stored run is recognised. Optional keys that are off are left out."""
-
-        def given(items: list[tuple[str, Any]]) -> dict[str, Any]:
-            return {key: value for key, value in items if value or key not in _OPTIONAL_KEYS}
-
-        return json.loads(json.dumps(asdict(self, dict_factory=given)))
+        return json.loads(json.dumps(asdict(self)))
 
     def model_spec(self, start: ModelSpec | None = None) -> ModelSpec:
         """The model to train: `start`, which describes `init`, or else the registry's, with this recipe's changes."""
@@ -119,12 +117,14 @@ class Recipe:
         try:
             if "normalization" in self.crop:
                 raise ValueError("crop.normalization comes from the data: choose it in `gazeline prepare`")
+            if "module" in self.architecture:
+                raise ValueError("name a module as model=file.py:Name")
             return replace(
                 spec,
                 name=self.name or spec.name,
                 crop=updated(spec.crop, self.crop, "crop."),
                 architecture=updated(spec.architecture, self.architecture, "architecture."),
-                error_scale=self.error_scale or 1.0,
+                error_scale=self.error_scale or spec.error_scale,
             )
         except ValueError as error:
             raise UsageError(str(error)) from error
@@ -135,7 +135,12 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(source: str | Path, overrides: Iterable[str] = ()) -> Recipe:
-    """Read a shipped recipe by name, or a YAML file, then apply overrides such as `architecture.eyes.heads=4`."""
+    """Read a shipped recipe by name, or a YAML file, then apply overrides such as `architecture.eyes.heads=4`.
+
+    >>> recipe = load_recipe("ares-gaze", ["epochs=10", "architecture.eyes.heads=4"])
+    >>> recipe.epochs, recipe.model_spec().architecture.eyes.heads
+    (10, 4)
+    """
     content = _read(source, Path(), _MAX_BASES)
     changes: dict[str, Any] = {}
     for override in overrides:
@@ -146,7 +151,7 @@ def load_recipe(source: str | Path, overrides: Iterable[str] = ()) -> Recipe:
             recipe.model_spec()
     except (ValueError, UsageError) as error:
         raise UsageError(f"{source}: {error}") from error
-    if recipe.init and "model" in changes:
+    if recipe.init and "model" in changes and not recipe.module:
         raise UsageError("init decides the model: drop model=, or add init=null")
     return recipe
 
@@ -160,6 +165,8 @@ def _read(source: str | Path, folder: Path, bases_left: int) -> Mapping[str, Any
     content = _parse_yaml(path.read_bytes(), str(path))
     if not isinstance(content, dict):
         raise UsageError(f"{path}: not a recipe, which holds lines such as `epochs: 10`")
+    if (path.parent / str(content.get("model")).rpartition(":")[0]).is_file():  # a module beside the recipe
+        content["model"] = str(path.parent / content["model"])
     if "base" not in content:
         return content
     if not bases_left:
@@ -172,9 +179,7 @@ def _parse_override(override: str) -> dict[str, Any]:
     if not equals:
         raise UsageError(f"'{override}': an override is key=value")
     value: Any = _parse_yaml(text, override) if text.lstrip().startswith(("[", "{")) else text
-    for part in reversed(key.strip().split(".")):
-        value = {part: value}
-    return value
+    return nested({key.strip(): value})
 
 
 class _TextLoader(yaml.BaseLoader):

@@ -1,20 +1,18 @@
 """Which rows of prepared folders a run learns from, and their labels. Needs no torch."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from gazeline.datasets.compatibility import framing_difference
 from gazeline.datasets.protocols import hold_out, rows_of
+from gazeline.datasets.splits import TEST, VALIDATION, marked_people, may_train
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angles_from_vector
 from gazeline.geometry.normalization import Normalization
 from gazeline.training.recipe import Recipe
-
-# Data sets define the centre of a face a little differently.
-_SAME_CENTRE_MM = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +37,13 @@ class Samples:
 def split_people(recipe: Recipe, stores: Sequence[PreparedData]) -> tuple[list[Samples], list[Samples]]:
     """Training and validation samples. One subject name in several folders is taken for one person."""
     usable = [Samples(data, _usable_rows(data)) for data in stores]
-    testers = set().union(*(_marked(data, "test") for data in stores))
+    testers = set().union(*(marked_people(data.columns, TEST) for data in stores))
     people = set().union(*(part.people for part in usable)) - testers
     if unknown := sorted(set(recipe.validation_people) - people):
         cause = "is marked for testing" if unknown[0] in testers else "is not in the data"
         raise GazelineError(f"validation_people: subject '{unknown[0]}' {cause}")
-    validators = set(recipe.validation_people) or set().union(*(_marked(data, "val", "validation") for data in stores))
+    marked = set().union(*(marked_people(data.columns, VALIDATION) for data in stores))
+    validators = set(recipe.validation_people) or marked
     if not validators and recipe.validation_share:
         if len(people) == 1:
             raise GazelineError(
@@ -62,34 +61,12 @@ def shared_normalization(parts: Sequence[Samples]) -> Normalization:
     """The normalisation that the model will ask of new faces. Refuses data whose labels mean different things."""
     first = parts[0].data
     for part in parts:
-        if part.data.gaze_frame != first.gaze_frame:
-            raise GazelineError(
-                f"{part.data.folder}: its gaze is in the {part.data.gaze_frame} frame, "
-                f"but {first.folder}'s is in the {first.gaze_frame} frame"
-            )
-        if not _alike(first.normalization, part.data.normalization):
-            raise GazelineError(f"{part.data.folder}: normalised otherwise than {first.folder}; prepare both alike")
+        if difference := framing_difference(part.data, first.normalization, first.gaze_frame, first.folder):
+            raise GazelineError(f"{part.data.folder}: {difference}; prepare both alike")
     return first.normalization
-
-
-def _alike(first: Normalization, second: Normalization) -> bool:
-    """Whether both frame a face alike, at whatever resolution."""
-    return (
-        (first.method, first.scaled) == (second.method, second.scaled)
-        and math.isclose(*(n.focal_px / n.size_px / n.distance_mm for n in (first, second)), rel_tol=0.02)
-        and abs(first.centre_below_eyes_mm - second.centre_below_eyes_mm) <= _SAME_CENTRE_MM
-    )
-
-
-def _splits(data: PreparedData) -> np.ndarray:
-    return np.char.lower(data.columns.get("split", np.full(len(data), "")).astype(str))
-
-
-def _marked(data: PreparedData, *splits: str) -> set[str]:
-    return Samples(data, np.flatnonzero(np.isin(_splits(data), splits))).people
 
 
 def _usable_rows(data: PreparedData) -> np.ndarray:
     labels = Samples(data, np.arange(len(data))).labels()
     teaches = np.isfinite(labels["gaze"]).all(1) | np.isfinite(labels["eyes_open"]).any(1)
-    return np.flatnonzero(teaches & np.isin(_splits(data), ("", "nan", "train", "training", "val", "validation")))
+    return np.flatnonzero(teaches & may_train(data.columns))

@@ -10,6 +10,7 @@ import numpy as np
 from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.readers.raw import Photo, photo_jobs
 from gazeline.datasets.samples import Cell, Plan, Sample, Skip
+from gazeline.datasets.splits import ROLES
 from gazeline.datasets.writer import OWN_COLUMNS, WrittenNumber
 from gazeline.errors import GazelineError
 from gazeline.faces import find_faces
@@ -23,7 +24,6 @@ _ANGLES = ("pitch_deg", "yaw_deg")
 _VECTOR = ("gaze_x", "gaze_y", "gaze_z")
 _TARGET = ("target_x_mm", "target_y_mm", "target_z_mm")
 _CAMERA_FILE = "camera.yaml"
-_SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _CODE = re.compile(r"[+-]?(0\d+|\d{16,})")  # 007, or more digits than a float holds
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]*([eE][+-]?[0-9]+)?")
 _CLEARLY_LARGER = 1.5
@@ -120,9 +120,9 @@ def _read_subjects(sheet: Sheet) -> list[str]:
 def _read_extra(sheet: Sheet, name: str) -> list[Cell]:
     texts = sheet.texts(name, optional=True)
     if name == "split":
-        if unknown := [row for row, text in enumerate(texts) if text and text.casefold() not in _SPLITS]:
+        if unknown := [row for row, text in enumerate(texts) if text and text.casefold() not in ROLES]:
             raise sheet.error(unknown[0], f"split is {texts[unknown[0]]!r}, not train, val or test")
-        return [_SPLITS.get(text.casefold(), "") for text in texts]
+        return [ROLES.get(text.casefold(), "") for text in texts]
     try:
         numbers = sheet.numbers(name, optional=True).tolist()
     except GazelineError:
