@@ -121,13 +121,11 @@ def test_a_model_scores_as_before_and_the_earlier_evaluation_is_kept(command, mo
     assert survive("evaluation", "*")
 
 
-@pytest.mark.xfail(reason="stored runs are not yet compared with defaults filled in")
 def test_a_finished_run_is_recognised(command):
     command("train", "finetune", "prepared", "-o", "finished-run", *TRAINED_WITH)
     assert survive("finished-run", "*")
 
 
-@pytest.mark.xfail(reason="stored runs are not yet compared with defaults filled in")
 def test_an_unfinished_run_goes_on_from_its_checkpoint(command):
     command("train", "finetune", "prepared", "-o", "unfinished-run", *TRAINED_WITH)
     resumed, unbroken = (

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gazeline.cli.train import Module
 from gazeline.errors import UsageError, require_extra
 from gazeline.storage.identity import is_among
 
@@ -19,6 +20,7 @@ def export(
     weights: Annotated[
         bool, typer.Option("--weights", help="Also write FILE.safetensors in half precision, to fine-tune or explain.")
     ] = False,
+    module: Module = None,
     untrained: Annotated[
         bool, typer.Option("--untrained", help="Give a named model random weights, to time it.")
     ] = False,
@@ -45,7 +47,7 @@ def export(
     if not weights and beside.exists() and not is_among(beside, inputs):
         # Training and explain take these weights for the ONNX file's.
         raise UsageError(f"{beside}: would not match the new {output.name}; add --weights, or choose another output")
-    network = create_model(model) if untrained else load_model(model)
+    network = create_model(model) if untrained else load_model(model, module)
     spec = network.spec
     network.spec = replace(spec, name=name or spec.name, error_scale=error_scale or spec.error_scale)
 

@@ -9,6 +9,10 @@ import typer
 
 from gazeline.errors import UsageError, require_extra
 
+Module = Annotated[
+    str | None, typer.Option(metavar="FILE.py:NAME", help="Your own module, for a model that was trained with one.")
+]
+
 
 def train(
     recipe: Annotated[
