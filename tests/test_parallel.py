@@ -1,11 +1,13 @@
 import multiprocessing
 import os
 import time
+from concurrent.futures import wait
+from functools import partial
 
 import pytest
 
 from gazeline.errors import GazelineError
-from gazeline.parallel import map_unordered
+from gazeline.parallel import Helpers, map_unordered
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -22,3 +24,22 @@ def test_a_failure_ends_the_tasks_under_way():
 def test_a_dead_worker_is_reported():
     with pytest.raises(GazelineError, match="worker process died"):
         list(map_unordered(os._exit, [1, 1], workers=2))
+
+
+def test_a_helper_that_is_not_ready_delays_nothing():
+    with Helpers(2) as helpers:
+        results = helpers.map_unordered(abs, abs, [-1, -2, -3], 1, partial(time.sleep, 3600))
+        assert list(results) == [(0, 1), (1, 2), (2, 3)]
+    assert not multiprocessing.active_children()
+
+
+def test_a_dead_helper_is_reported_and_replaced():
+    def here(task):
+        wait(helpers._starts)
+        return "here"
+
+    with Helpers(2) as helpers:
+        with pytest.raises(GazelineError, match="worker process died"):
+            list(helpers.map_unordered(here, os._exit, [1, 1, 1], 1, int))
+        results = dict(helpers.map_unordered(here, abs, [0, -1, -2], 1, int))
+    assert (len(results), results[1], results[2]) == (3, 1, "here")

@@ -5,9 +5,11 @@ import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import TypeVar
 
@@ -33,9 +35,7 @@ def map_unordered(
         return
     waiting = enumerate(tasks)
     running: dict[Future[Result], int] = {}
-    # Forking would copy the locks of OpenCV's and torch's threads without the threads.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker)
-    try:
+    with _pool(workers) as pool:
         while True:
             for position, task in islice(waiting, 2 * workers - len(running)):
                 running[pool.submit(function, task)] = position
@@ -43,15 +43,73 @@ def map_unordered(
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 yield running.pop(future), future.result()
+
+
+class Helpers(ExitStack):
+    """Processes that work beside this one on short tasks, up to `workers` in all. They serve until the block ends.
+
+    A helper gets no task until it is ready, so starting one never delays the work.
+    """
+
+    def __init__(self, workers: int | None) -> None:
+        super().__init__()
+        self.most = min(workers or core_count(), _MAX_WORKERS) - 1
+        self._pool: ProcessPoolExecutor | None = None
+        self._starts: list[Future[object]] = []
+
+    def map_unordered(
+        self,
+        here: Callable[[Task], Result],
+        there: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        count: int,
+        get_ready: Callable[[], object],
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each task's position and result, from `here` in this process or from `there` in one of `count` more."""
+        if self._pool is None:
+            self._pool = self.enter_context(_pool(self.most))
+            self.callback(_kill, self._pool)
+        pool, waiting = self._pool, deque(enumerate(tasks))
+        running: dict[Future[Result], int] = {}
+        try:
+            self._starts += [pool.submit(get_ready) for _ in range(min(count, self.most) - len(self._starts))]
+            while waiting or running:
+                ready = [start.result() for start in self._starts if start.done()]
+                # Each has one task in reserve, for while this process is busy.
+                while len(waiting) > 1 and len(running) < 2 * len(ready):
+                    position, task = waiting.popleft()
+                    running[pool.submit(there, task)] = position
+                if waiting:
+                    position, task = waiting.popleft()
+                    yield position, here(task)
+                for future in wait(running, 0 if waiting else None, FIRST_COMPLETED).done:
+                    yield running.pop(future), future.result()
+        except BaseException:
+            # The next call starts afresh.
+            self._pool, self._starts = None, []
+            self.__exit__(*sys.exc_info())
+            raise
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    # Forking would copy the locks of OpenCV's and torch's threads without the threads.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker)
+    try:
+        yield pool
     except BrokenProcessPool as error:
         raise GazelineError("a worker process died, perhaps for lack of memory: try fewer workers") from error
     except BaseException:
-        # Shutting down alone would wait for the tasks under way, which can take an hour.
-        for process in list(pool._processes.values()):
-            process.kill()
+        _kill(pool)
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _kill(pool: ProcessPoolExecutor) -> None:
+    """Shutting down alone would wait for the tasks under way, which can take an hour, and for a process to start."""
+    for process in list(pool._processes.values()):
+        process.kill()
 
 
 def start_worker() -> None:

@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from concurrent.futures import wait
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from predict.footage import BLANK, contents, portrait, save_clip, save_photo, vi
 
 import gazeline
 from gazeline.batch import spreading
+from gazeline.parallel import Helpers
 
 
 def test_a_photo_goes_to_standard_output_as_the_library_sees_it(run):
@@ -147,8 +149,18 @@ def test_processes_give_the_same_table_in_the_same_order(run, monkeypatch):
     Path("in/4.png").write_text("broken")
     monkeypatch.setattr(spreading, "_PHOTOS_PER_WORKER", 2)
     alone = run("in", "--workers", 1)
-    monkeypatch.setattr(gazeline.GazeEstimator, "photo", lambda *_: pytest.fail("estimated in the main process"))
+    share_out, done_here = Helpers.map_unordered, []
+
+    def once_ready(helpers, here, *others):
+        def wait_and_do(task):
+            done_here.append(wait(helpers._starts))
+            return here(task)
+
+        return share_out(helpers, wait_and_do, *others)
+
+    monkeypatch.setattr(Helpers, "map_unordered", once_ready)
     assert run("in", "--workers", 2, "--overlay", "drawn") == alone
+    assert 0 < len(done_here) < 9
     assert (alone.status, len(alone.out.splitlines()), len(contents("drawn", "*.png"))) == (1, 9, 8)
 
 

@@ -11,6 +11,7 @@ from gazeline.batch.spreading import write_inputs
 from gazeline.batch.tally import Tally
 from gazeline.batch.writer import RowWriter
 from gazeline.errors import GazelineError
+from gazeline.parallel import Helpers
 from gazeline.storage.atomic import Draft
 from gazeline.storage.identity import file_sha256, file_state
 from gazeline.storage.locks import BusyError, locked
@@ -56,12 +57,15 @@ def settled_outcome(job: Job) -> Outcome | None:
     return Outcome("done", details.tally, [notice])
 
 
-def run_job(job: Job, workers: int | None = 1, wait: bool = False) -> Outcome:
-    """Make the job's table. Whatever goes wrong is in the outcome, and leaves an earlier table as it was."""
+def run_job(job: Job, wait: bool, helpers: Helpers | None = None) -> Outcome:
+    """Make the job's table. Whatever goes wrong is in the outcome, and leaves an earlier table as it was.
+
+    Without `helpers`, the job keeps to one core.
+    """
     try:
         with locked(job.table.folder, job.table.name, wait):
             # Another run may have made it since this one was planned.
-            return settled_outcome(job) or _make_table(job, workers)
+            return settled_outcome(job) or _make_table(job, helpers)
     except BusyError:
         return Outcome("busy")
     except GazelineError as error:
@@ -70,10 +74,11 @@ def run_job(job: Job, workers: int | None = 1, wait: bool = False) -> Outcome:
         return Outcome.failure(f"{error.filename or job.table.path}: {error.strerror}")
 
 
-def _make_table(job: Job, workers: int | None) -> Outcome:
+def _make_table(job: Job, helpers: Helpers | None) -> Outcome:
     if job.settings.describe() != job.description:
         raise GazelineError("the worker has another version of gazeline, the model, the camera or the calibration")
     provenance, estimator = job.provenance(), job.settings.estimator()
+    workers = helpers.most + 1 if helpers else 1
     notices: list[str] = []
     with Draft(job.table.path) as draft:
         draft.remove_abandoned()
@@ -82,7 +87,7 @@ def _make_table(job: Job, workers: int | None) -> Outcome:
             writer = RowWriter(job.settings, estimator, sink, job.overlays, workers, report_kept=notices.append)
             if job.progress:
                 writer.advance = progress_noter(job.progress)
-            tally = write_inputs(writer, job.inputs)
+            tally = write_inputs(writer, job.inputs, helpers)
         if not tally.frames:
             return Outcome("failed", tally, notices)
         details = TableDetails(

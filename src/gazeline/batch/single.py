@@ -16,6 +16,7 @@ from gazeline.batch.tally import Report, Tally
 from gazeline.batch.writer import RowWriter
 from gazeline.errors import GazelineError
 from gazeline.media.inputs import Input
+from gazeline.parallel import Helpers
 from gazeline.progress import progress_bar
 from gazeline.storage.atomic import Draft, free_name
 from gazeline.tables.schema import TableFormat, format_of
@@ -50,7 +51,7 @@ def write_table(
                 writer.advance = stack.enter_context(progress_bar("Frames", total or None))
             if live:
                 writer.before_capture = _reader_waiter(stream)
-            return write_inputs(writer, inputs)
+            return write_inputs(writer, inputs, stack.enter_context(Helpers(workers)))
 
     with drawing_into(overlays):
         if isinstance(output, Path):

@@ -1,7 +1,7 @@
 """Spreading photos over the cores. Workers return rows, which reach the sink in the inputs' order."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,15 +9,16 @@ from gazeline.batch.overlays import Overlay
 from gazeline.batch.settings import Settings
 from gazeline.batch.tally import Tally
 from gazeline.batch.writer import RowWriter
+from gazeline.estimation.estimator import GazeEstimator
 from gazeline.media.inputs import Input
-from gazeline.parallel import core_count, map_unordered
+from gazeline.parallel import Helpers, core_count
 from gazeline.tables.schema import Row
 from gazeline.tables.sinks import RowList
 
 # A process takes about as long to start as this many photos, or this many bytes of them, take to estimate.
 _PHOTOS_PER_WORKER = 20
 _BYTES_PER_WORKER = 15_000_000
-_MAX_PHOTOS_PER_TASK = 32
+_MAX_PHOTOS_PER_TASK = 8
 
 
 class _Done(NamedTuple):
@@ -26,12 +27,12 @@ class _Done(NamedTuple):
     kept_lines: list[str]
 
 
-def write_inputs(writer: RowWriter, inputs: Iterable[Input]) -> Tally:
-    """What `writer.write` does, with other processes for each run of photos that repays them."""
+def write_inputs(writer: RowWriter, inputs: Iterable[Input], helpers: Helpers | None) -> Tally:
+    """What `writer.write` does, with `helpers` for each run of photos that repays them."""
     for kind, group in groupby(inputs, lambda item: item.kind):
         items = list(group)
-        if kind == "photo" and (workers := photo_workers(items, writer.workers)) > 1:
-            _write_photos(writer, items, workers)
+        if helpers and kind == "photo" and (workers := photo_workers(items, helpers.most + 1)) > 1:
+            _write_photos(writer, items, helpers, workers)
         else:
             writer.write(items)
     return writer.tally
@@ -46,15 +47,16 @@ def photo_workers(photos: Sequence[Input], workers: int | None) -> int:
     return min(most, max(len(photos) // _PHOTOS_PER_WORKER, size // _BYTES_PER_WORKER, 1))
 
 
-def _write_photos(writer: RowWriter, photos: Sequence[Input], workers: int) -> None:
-    size = max(min(_MAX_PHOTOS_PER_TASK, len(photos) // (4 * workers)), 1)
+def _write_photos(writer: RowWriter, photos: Sequence[Input], helpers: Helpers, workers: int) -> None:
+    size = max(min(_MAX_PHOTOS_PER_TASK, len(photos) // (8 * workers)), 1)
     tasks = [
         {photo: writer.overlays.get(photo) for photo in photos[start : start + size]}
         for start in range(0, len(photos), size)
     ]
     early: dict[int, _Done] = {}
     due = 0
-    for position, result in map_unordered(partial(_photo_rows, writer.settings), tasks, workers):
+    here, there = partial(_photo_rows, writer.settings, writer.estimator), partial(_photo_rows, writer.settings, None)
+    for position, result in helpers.map_unordered(here, there, tasks, workers - 1, partial(_load, writer.settings)):
         early[position] = result
         writer.advance(len(tasks[position]))
         while due in early:
@@ -66,13 +68,19 @@ def _write_photos(writer: RowWriter, photos: Sequence[Input], workers: int) -> N
             due += 1
 
 
-# Only worker processes call this, and they live for one run.
-_worker_estimator = cache(Settings.estimator)
+# Only helpers call this, and they live for one run.
+_helpers_estimator = lru_cache(1)(Settings.estimator)
 
 
-def _photo_rows(settings: Settings, photos: dict[Input, Overlay | None]) -> _Done:
+def _load(settings: Settings) -> None:
+    _helpers_estimator(settings)
+
+
+def _photo_rows(settings: Settings, estimator: GazeEstimator | None, photos: dict[Input, Overlay | None]) -> _Done:
     sink, overlays = RowList(), {photo: overlay for photo, overlay in photos.items() if overlay}
     kept_lines: list[str] = []
-    writer = RowWriter(settings, _worker_estimator(settings), sink, overlays, 1, report_kept=kept_lines.append)
+    writer = RowWriter(
+        settings, estimator or _helpers_estimator(settings), sink, overlays, 1, report_kept=kept_lines.append
+    )
     writer.write(photos)
     return _Done(sink.rows, writer.tally, kept_lines)

@@ -18,7 +18,7 @@ from gazeline.batch.spreading import photo_workers
 from gazeline.batch.tally import Report, Tally
 from gazeline.errors import UsageError, require_extra
 from gazeline.media.inputs import find_inputs
-from gazeline.parallel import core_count, map_unordered
+from gazeline.parallel import Helpers, core_count, map_unordered
 from gazeline.tables.schema import TableFormat, checked_format
 
 
@@ -109,10 +109,11 @@ def _run_here(jobs: Sequence[Job], wait: bool, workers: int | None) -> Iterator[
     """One job a core. A lone job, or a large folder of photos among few jobs, gets all the cores to itself."""
     few = len(jobs) < 4 * (workers or core_count())
     shared = []
-    for position, job in enumerate(jobs):
-        if len(jobs) == 1 or (few and job.inputs[0].kind == "photo" and photo_workers(job.inputs, workers) > 1):
-            yield position, run_job(job, workers, wait)
-        else:
-            shared.append(position)
+    with Helpers(workers) as helpers:
+        for position, job in enumerate(jobs):
+            if len(jobs) == 1 or (few and job.inputs[0].kind == "photo" and photo_workers(job.inputs, workers) > 1):
+                yield position, run_job(job, wait, helpers)
+            else:
+                shared.append(position)
     for number, outcome in map_unordered(partial(run_job, wait=wait), [jobs[position] for position in shared], workers):
         yield shared[number], outcome

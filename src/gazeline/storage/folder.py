@@ -6,8 +6,10 @@ file, or the result of another input that still exists, is left where it is, and
 """
 
 import logging
+import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from gazeline.storage.identity import file_sha256
 from gazeline.storage.locks import RECORDS_FOLDER, locked
 from gazeline.storage.provenance import FILE_RECORD, FileRecord, Provenance
 
+_LOCKS = 16
 _ROW_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _TABLE_SUFFIXES = (*_ROW_SUFFIXES, ".json", ".txt", ".gz", ".eaf")
 
@@ -63,7 +66,7 @@ class OutputFile:
         A draft that is not `whole`, because its input failed midway, never costs the earlier file.
         """
         record = FileRecord(provenance, file_sha256(draft.path), details or {})
-        with locked(self.folder):
+        with self._lock():
             self.check(provenance)
             reason = self._reason_to_keep(provenance, draft, whole) if draft.differs() else None
             line = reason and self._set_aside(reason)
@@ -78,7 +81,7 @@ class OutputFile:
 
     def retire(self, provenance: Provenance) -> str | None:
         """Clear the place of an earlier run's file that has no successor. The user's own file stays."""
-        with locked(self.folder):
+        with self._lock():
             if not (self.record() or (self.inherited and self.path.exists())):
                 return None
             if reason := self._reason_to_keep(provenance, None, whole=True):
@@ -86,6 +89,10 @@ class OutputFile:
             self.path.unlink()
             self._record_path.unlink()
         return None
+
+    def _lock(self) -> AbstractContextManager[None]:
+        # A lock of its own would litter a folder of photos, and one for all would make the workers queue.
+        return locked(self.folder, f".publishing {zlib.crc32(os.fsencode(self.name.casefold())) % _LOCKS}")
 
     @property
     def _record_path(self) -> Path:

@@ -16,7 +16,7 @@ class BusyError(GazelineError):
 
 
 @contextmanager
-def locked(folder: Path, name: str = "", wait: bool = True) -> Iterator[None]:
+def locked(folder: Path, name: str, wait: bool = True) -> Iterator[None]:
     """Hold the lock of the entry `name` in a folder of results. Unless told to `wait`, raise `BusyError` if taken."""
     from filelock import FileLock, Timeout
 
