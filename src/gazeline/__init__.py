@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gazeline.prediction import predict as predict
     from gazeline.prediction import predict_video as predict_video
     from gazeline.procedures.recordings import calibrate as calibrate
+    from gazeline.summary.run import summarize as summarize
     from gazeline.tables.reading import read_table as read_table
     from gazeline.tables.rows import table_rows as table_rows
     from gazeline.tables.sinks import TableWriter as TableWriter
@@ -44,6 +45,7 @@ _MODULES = {
     "read_photo": "media.photos",
     "read_table": "tables.reading",
     "run_study": "batch.study",
+    "summarize": "summary.run",
     "table_rows": "tables.rows",
 }
 __all__ = list(_MODULES)

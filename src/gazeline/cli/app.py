@@ -13,6 +13,7 @@ from gazeline.errors import GazelineError, UsageError
 # Each is the function of that name in the module of that name.
 COMMANDS = (
     "predict",
+    "summarize",
     "calibrate",
     "live",
     "synthesize",

@@ -67,12 +67,12 @@ def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame,
             threads = 1 if stream.width * stream.height <= _ONE_THREAD_PIXELS else min(core_count(), 4)
         stream.thread_type, stream.thread_count = "AUTO", threads
         faults: list[GazelineError] = []
-        yield from frames_of(_timed_pictures(container, stream, str(path), faults), str(path))
+        yield from frames_of(timed_pictures(container, stream, str(path), faults), str(path))
         if faults:
             raise faults[0]
 
 
-def _timed_pictures(
+def timed_pictures(
     container: InputContainer, stream: av.VideoStream, source: str, faults: list[GazelineError]
 ) -> Iterator[Decoded]:
     """Damage goes into `faults`, so that it is raised only when later stages have given up their last frame."""

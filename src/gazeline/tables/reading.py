@@ -38,11 +38,10 @@ def read_table(path: str | Path, columns: Collection[str] | None = None) -> Gaze
         raise GazelineError(f"a table has no column named {unknown[0]}; it has {', '.join(SCHEMA)}")
     needed = list(dict.fromkeys([*_KEYS, *(columns or ())]))
     wanted = [column for column in SCHEMA.values() if columns is None or column.name in (*needed, "tile")]
-    read = _json_parts if path.suffix.lower() == ".jsonl" else _csv_parts
     # An array grows in place; a list of parts would need twice the memory to be joined.
     arrays: dict[str, np.ndarray] = {}
     rows = 0
-    for part, error in read(path, needed, wanted):
+    for part, error in _parts(path, needed, wanted):
         _check(part, error)
         end = rows + len(part["frame"])
         for name, values in part.items():
@@ -56,6 +55,21 @@ def read_table(path: str | Path, columns: Collection[str] | None = None) -> Gaze
     if "tile" in arrays and np.isnan(arrays["tile"][:rows]).all():
         del arrays["tile"]
     return GazeTable({name: array[:rows] for name, array in arrays.items()})
+
+
+def recorded_sources(path: Path) -> tuple[list[str], bool]:
+    """A table's videos and cameras, and whether it also has rows without a time, as those of photos."""
+    timed: dict[str, None] = {}
+    untimed = False
+    for part, _ in _parts(path, list(_KEYS), [SCHEMA["source"], SCHEMA["time_s"]]):
+        has_time = ~np.isnan(part["time_s"])
+        timed |= dict.fromkeys(part["source"][has_time])
+        untimed |= not has_time.all()
+    return list(timed), untimed
+
+
+def _parts(path: Path, needed: list[str], wanted: list[Column]) -> Iterator[_Part]:
+    return (_json_parts if path.suffix.lower() == ".jsonl" else _csv_parts)(path, needed, wanted)
 
 
 def _csv_parts(path: Path, needed: list[str], wanted: list[Column]) -> Iterator[_Part]:

@@ -1,0 +1,1 @@
+"""From the rows of a table to blinks, looks, mutual gaze and fixations."""

@@ -1,0 +1,80 @@
+"""Blinks and longer closures, from the status and from dips in the eyes' openness."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from gazeline.events.spans import runs, time_within_s
+from gazeline.events.tracks import GAZE, Track
+from gazeline.geometry.angles import angles_from_vector
+
+MIN_FRAME_RATE_HZ = 8.0  # at a lower rate, most blinks fall between frames
+DIP_SHARE = 0.72  # of the usual openness: a dip this deep is a blink even if no frame shows the eyes shut
+_LONGEST_DIP_S = 0.25  # at half its depth; lids that stay low for longer follow a glance down
+_USUAL_OVER_S = 1.0
+_MOVING_SHARE = 0.9  # below it the lids are on their way, and the gaze is read badly
+_LID_TRAVEL_S = 0.25
+_LOOKING_DOWN_DEG = 30.0  # from the lens: further down, the lids hide the eyes anyway, and a dip means nothing
+_FLUTTER_S = 0.07  # eyes that seem open for no longer than this stayed shut
+_SHORTEST_S = 0.02
+_WITNESS_S = 0.3  # readable eyes must be seen this soon before and after a blink
+
+
+class Closures(NamedTuple):
+    blinks: np.ndarray  # spans
+    long: np.ndarray  # spans
+    blinking: np.ndarray  # (N,) the rows of blinks and of the lids' travel
+
+
+def find_closures(track: Track) -> Closures:
+    shut = track["status"] == "eyes_closed"
+    eyes = np.where((track.usable | shut)[:, None], track.stack("left_eye_open", "right_eye_open"), np.nan).T
+    # The wider eye decides, so that a wink is no blink. The narrower one spoils the gaze first.
+    share, least_share = (_share_of_usual(pick(*eyes), track.period_s) for pick in (np.fmax, np.fmin))
+    closures = _joined(track.spans(shut | _brief_dips(track, share, shut)))
+    start_s, end_s = closures.T
+    long = end_s - start_s > track.rules.max_blink_s + 1e-4
+
+    readable = track.spans(track.usable)
+    before_s = time_within_s(readable, start_s - _WITNESS_S, start_s)
+    after_s = time_within_s(readable, end_s, end_s + _WITNESS_S)
+    blinks = closures[~long & (end_s - start_s >= _SHORTEST_S) & (before_s > 0) & (after_s > 0)]
+
+    middle_s = track.start_s + track.duration_s / 2
+
+    def within(margin_s: float) -> np.ndarray:
+        return time_within_s(blinks, middle_s - margin_s, middle_s + margin_s) > 0
+
+    return Closures(blinks, closures[long], within(1e-4) | (within(_LID_TRAVEL_S) & (least_share < _MOVING_SHARE)))
+
+
+def _share_of_usual(openness: np.ndarray, period_s: float) -> np.ndarray:
+    """Usual is the level with all dips of under a second filled in, so it follows a squint or a long look down."""
+    size = round(_USUAL_OVER_S / period_s) | 1
+    usual = minimum_filter1d(maximum_filter1d(np.nan_to_num(openness), size), size)
+    return openness / np.maximum(usual, 0.05)
+
+
+def _brief_dips(track: Track, share: np.ndarray, shut: np.ndarray) -> np.ndarray:
+    """The rows in the lower half of each dip that is deep and brief."""
+    dips = np.zeros(len(track), bool)
+    moving = share < _MOVING_SHARE
+    firsts, stops = runs(moving, track.follows_gap)
+    deep = np.fmin.reduceat(share, firsts) < DIP_SHARE
+    pitch_rad, lens_rad = (angles_from_vector(line).pitch_rad for line in (track.stack(*GAZE), -track.origin_cam_mm))
+    down = np.degrees(lens_rad - pitch_rad) > _LOOKING_DOWN_DEG
+    deep &= ~(down[(firsts - 1).clip(0)] | down[stops.clip(max=len(track) - 1)])
+    for first, stop in zip(firsts[deep], stops[deep], strict=True):
+        low = first + np.flatnonzero(share[first:stop] <= (1 + share[first:stop].min()) / 2)
+        longest_s = track.rules.max_blink_s if shut[first:stop].any() else _LONGEST_DIP_S
+        if track.end_s[low[-1]] - track.start_s[low[0]] <= longest_s + 1e-4:
+            dips[low[0] : low[-1] + 1] = True
+    return dips
+
+
+def _joined(spans: np.ndarray) -> np.ndarray:
+    if not len(spans):
+        return spans
+    apart = spans[1:, 0] - spans[:-1, 1] > _FLUTTER_S
+    return np.c_[spans[np.r_[True, apart], 0], spans[np.r_[apart, True], 1]]

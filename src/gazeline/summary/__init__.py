@@ -1,0 +1,1 @@
+"""From saved tables to figures, a report and exports: what `gazeline summarize` does."""
