@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from skimage import data
 
 from gazeline.faces import FaceDetector, Picture, find_faces
-from gazeline.faces.finder import plan_searches
+from gazeline.faces.searches import plan_searches
 from gazeline.geometry.head_pose import mirror_twins
 
 

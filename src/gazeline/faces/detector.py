@@ -17,6 +17,7 @@ _KINDS = {
     "far": ("face_detection_full_range_sparse", ((48, 1),)),
 }
 _SAME_FACE_OVERLAP = 0.3
+_FRONTAL_EYE_GAP = 0.35  # of the face's side
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class FaceDetector:
     ) -> list[Detection]:
         """The faces in the square, or in the whole picture, surest first."""
         size = self._network.size_px
-        image_from_crop = (square or Square.around(picture.width_px, picture.height_px)).image_from_crop(size, mirrored)
+        square = square or Square.around(picture.width_px, picture.height_px)
+        image_from_crop = square.image_from_crop(size, mirrored)
         offsets, logits = self._network(picture.cut_rgb(image_from_crop, size))
         kept = np.flatnonzero(logits > math.log(min_score / (1 - min_score)))
         if not kept.size:
@@ -51,7 +53,7 @@ class FaceDetector:
         points = offsets[kept].reshape(-1, 8, 2)[:, (0, 3, 2) if mirrored else (0, 2, 3)] + self._anchors_px[kept, None]
         points = points @ image_from_crop[:, :2].T + image_from_crop[:, 2]
         sides = np.maximum(offsets[kept, 2:4].mean(1), 1) * math.hypot(*image_from_crop[:, 0])
-        return _merge(points, sides, scores)
+        return _merge(points, sides, scores, square.level_rad)
 
 
 def _anchors(size_px: int, cells: int, per_cell: int) -> np.ndarray:
@@ -59,7 +61,7 @@ def _anchors(size_px: int, cells: int, per_cell: int) -> np.ndarray:
     return np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 2).repeat(per_cell, 0)
 
 
-def _merge(points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray) -> list[Detection]:
+def _merge(points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray, level_rad: float) -> list[Detection]:
     """Average the anchors that saw the same face, which jitters less than keeping the best."""
     low, high = points_px[:, 0] - sides_px[:, None] / 2, points_px[:, 0] + sides_px[:, None] / 2
     remaining, detections = scores.copy(), []
@@ -72,6 +74,8 @@ def _merge(points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray) -> l
         (x, y), (across, down) = points[0].tolist(), (points[2] - points[1]).tolist()
         side = float(weights @ sides_px)
         # Eyes that nearly coincide, as in profile, say little about the tilt.
-        square = Square(x, y, side, math.atan2(down, across) * min(math.hypot(across, down) / (0.35 * side), 1) ** 2)
+        trust = min(math.hypot(across, down) / (_FRONTAL_EYE_GAP * side), 1) ** 2
+        tilt_rad = math.remainder(math.atan2(down, across) - level_rad, math.tau)
+        square = Square(x, y, side, level_rad + trust * tilt_rad)
         detections.append(Detection(square, points[1:], float(scores[best])))
     return detections

@@ -52,10 +52,10 @@ class EyeLocator:
     def __call__(self, picture: Picture, corners: np.ndarray, passes: int = 2) -> np.ndarray:
         """Better corners than those given, both as `corners_of` lays them out.
 
-        It looks again only after a large step: looking on and on, it would creep after the iris.
+        It runs again only after a large step: run on and on, it would creep after the iris.
         """
         for _ in range(passes):
-            before, corners = corners, self._look(picture, corners)
+            before, corners = corners, self._locate_once(picture, corners)
             if shift_between(before, corners).max() < _SETTLED:
                 break
         return corners
@@ -70,10 +70,10 @@ class EyeLocator:
     def slip(self, picture: Picture, corners: np.ndarray) -> float:
         """How much of a nudge to the crops the answer follows: about 0.3 on eyes, and 1 where there are none."""
         nudge = _NUDGE * (1 + 1j) * _gap(corners)
-        apart = self._look(picture, corners + nudge) - self._look(picture, corners - nudge)
+        apart = self._locate_once(picture, corners + nudge) - self._locate_once(picture, corners - nudge)
         return float(np.abs(apart.mean(1)).mean() / abs(2 * nudge))
 
-    def _look(self, picture: Picture, corners: np.ndarray) -> np.ndarray:
+    def _locate_once(self, picture: Picture, corners: np.ndarray) -> np.ndarray:
         gap, size = _gap(corners), self._network.size_px
         found = np.empty((2, 2), complex)
         for eye, (outer, inner) in enumerate(corners.tolist()):

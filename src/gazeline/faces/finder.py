@@ -1,10 +1,11 @@
-"""Where to search a picture, what counts as a face, and the faces of a still photo."""
+"""What counts as a face, and the faces of a still photo.
+
+A score is a detector's, from 0 to 1. A logit is the mesh network's, from about -10 to 30.
+"""
 
 import math
 import threading
 from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,58 +13,48 @@ from gazeline.faces.detector import Detection, FaceDetector, Kind
 from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, shift_between
 from gazeline.faces.landmarker import Face, Landmarker
 from gazeline.faces.picture import Picture, Square
+from gazeline.faces.searches import PHOTO_TILE_PX, Search, close_up, plan_searches
 
-# Tiles are halved until they are at most this wide; the far detector finds faces from a fifteenth of that.
-_VIDEO_TILE_PX = 1200
-_PHOTO_TILE_PX = 640
-_UNTILED_PX = 800
-_TILE_OVERLAP = 0.15
-_MAX_HALVINGS = 2
-_MAX_TILES_ALONG = 16
 _MIN_FACE_PX = 16
+_MAX_SIZE_RATIO = 2  # between two detections of one face
+_RETRY_ZOOMS = (1.0, 0.75, 1.5)
 
+# What is worth the mesh network's time.
 _CANDIDATE_SCORE = 0.3
-_SURE_LOGIT = 7.0  # the mesh alone proves a face
-_HOLD_LOGIT = 1.0  # the mesh alone keeps a known face, and its landmarks are good enough to start from
-_COVERED_BIAS = 2.3
-_CLOSE_UP = {"near": 2.2, "far": 5.0}  # the sides searched around a face, where each detector is at its best
+_SEEN_TWICE_SCORE = 0.45
+_SEEN_ONCE_SCORE = 0.6
+
+# Evidence is the two networks' joint opinion, in logits.
+_NEUTRAL_SCORE = 0.55
+_LOGITS_PER_SCORE = 20
+_HOPELESS_EVIDENCE = -7
+
+# What proves a new face.
+_SURE_LOGIT = 7.0  # the mesh alone
+_LIKELY_LOGIT = 3.0  # the mesh, with a confident detector
+_CONFIDENT_SCORE = 0.75
+_BOTH_DETECTORS_SUM = 1.45
+_BOTH_DETECTORS_PROFILE_SUM = 1.25  # the mesh takes things for frontal faces, hardly ever for profiles
+_SECOND_PASS_LOGIT = -4.0  # below this, a profile's landmarks are too rough to start from
+
+# What keeps a known face.
+_HOLD_LOGIT = 1.0  # the mesh alone; its landmarks are then good enough to start from
+_HOLD_PROFILE_SCORE = 0.6
+_MAX_OFF_CENTRE = 0.15  # of the face's side: the mesh is exact only near the middle of its crop
+
+# A logistic regression, rounded, of covered faces against face-like things.
+_COVERED_BIAS, _COVERED_PER_LOGIT, _COVERED_PER_SCORE, _COVERED_PER_SHARE_OUTSIDE = 2.3, 0.4, 10, -14
+_COVERED_PER_DRIFT, _COVERED_PER_DISAGREEMENT, _COVERED_PER_SLIP = -45, -5, -10
+_COVERED_WORTH_TESTING = 4
+_SLIP_RANGE = (0.2, 0.8)  # of anything that gets as far as that test
+
+# The mesh also sees faces where there are only parts of some: upright in one that is upside down, or astride two.
+_UNMISTAKABLE_LOGIT = 15.0
+_UPSIDE_DOWN_LEAD = 3.0  # of evidence, since nearly all faces are upright
+_ASTRIDE_SHARE = 0.6  # of its landmarks lie on other faces
+_ASTRIDE_SHARE_EACH = 0.15  # and this much on each of two
 
 _THREAD = threading.local()
-
-
-class Search(NamedTuple):
-    kind: Kind
-    square: Square
-    mirrored: bool = False
-
-
-@lru_cache(maxsize=16)
-def plan_searches(width_px: int, height_px: int, tile_px: int = _VIDEO_TILE_PX) -> tuple[Search, ...]:
-    """Searches that together find every face from about a fifteenth of the shorter side, or less in large pictures."""
-    whole = Square.around(width_px, height_px)
-    side = max(min(width_px, height_px), whole.side_px / _MAX_TILES_ALONG)
-    if whole.side_px < max(1.4 * side, _UNTILED_PX):
-        side = whole.side_px
-    searches = [Search("near", whole)]
-    for _ in range(_MAX_HALVINGS + 1):
-        columns, rows = _tile_centres(width_px, side), _tile_centres(height_px, side)
-        searches += [Search("far", Square(x, y, side)) for y in rows for x in columns]
-        if side <= tile_px or whole.side_px < _UNTILED_PX:
-            break
-        side /= 1.99 - _TILE_OVERLAP  # so that two overlapping tiles just span it
-    return tuple(searches)
-
-
-def close_up(square: Square, kind: Kind) -> Search:
-    """The search that gives a second opinion on a face."""
-    # Half the tilt: a profile's is unreliable, and the detectors cope with the rest.
-    return Search(kind, square.scaled(_CLOSE_UP[kind])._replace(angle_rad=square.angle_rad / 2), mirrored=True)
-
-
-def _tile_centres(length_px: int, side_px: float) -> list[float]:
-    count = math.ceil(max(length_px - side_px, 0) / (side_px * (1 - _TILE_OVERLAP))) + 1
-    reach = max(length_px - side_px, 0) / 2
-    return ((length_px - 1) / 2 + np.linspace(-reach, reach, count)).tolist()
 
 
 class FaceFinder:
@@ -78,10 +69,10 @@ class FaceFinder:
 
     def __call__(self, picture: Picture) -> list[Face]:
         """The faces of a photo, largest first, located with all the care that the networks allow."""
-        faces = self.search(picture, plan_searches(picture.width_px, picture.height_px, _PHOTO_TILE_PX), [])
+        faces = self.search(picture, plan_searches(picture.width_px, picture.height_px, PHOTO_TILE_PX), [])
         # A detector's doubts about a covered or tightly cropped face change with the scale and the side.
         whole = Square.around(picture.width_px, picture.height_px)
-        for zoom in (1.0, 0.75, 1.5):
+        for zoom in _RETRY_ZOOMS:
             if any(face.logit > 0 for face in faces):
                 break
             faces = _surest(faces + self.search(picture, (Search("near", whole.scaled(zoom), mirrored=True),), []))
@@ -95,66 +86,89 @@ class FaceFinder:
             if detection.square.side_px < _MIN_FACE_PX or any(map(detection.square.coincides, taken)):
                 continue
             face = self._confirm(picture, detection)
+            face = face and self._right_way_up(picture, face)
             if face and not any(map(face.square.coincides, taken)):
                 faces.append(face)
                 taken.append(face.square)
-        return faces
+        return [face for face in faces if not _is_astride(face, [other for other in taken if other != face.square])]
 
     def relocate(self, picture: Picture, square: Square, before: Face) -> Face | None:
         """A known face, expected in the square. Less proof is asked than of a newcomer."""
         # Mirrored, as at the face's confirmation: the mesh is a little lopsided, and a change of side would show.
         if before.logit > -_HOLD_LOGIT and (face := self.landmarker(picture, square, True)).logit > _HOLD_LOGIT:
-            # The mesh is exact only near the middle of its crop.
-            off_centre = math.dist(face.square[:2], square[:2]) > 0.15 * square.side_px
+            off_centre = math.dist(face.square[:2], square[:2]) > _MAX_OFF_CENTRE * square.side_px
             return self.landmarker(picture, face.square, True) if off_centre else face
         if closer := self._close_up(picture, square, "near"):
             face = self._landmarks(picture, closer)
-            if closer.score > (0.6 if face.is_profile else 0.75) or _evidence(face.logit, closer.score) > 0:
+            if closer.score > (_HOLD_PROFILE_SCORE if face.is_profile else _CONFIDENT_SCORE) or _evidence(face) > 0:
                 return face
         return None
 
     def _confirm(self, picture: Picture, detection: Detection) -> Face | None:
         closer = self._close_up(picture, detection.square, "near")
         best = max(detection, closer or detection, key=lambda seen: seen.score)
-        if best.score < (0.45 if closer else 0.6):
+        if best.score < (_SEEN_TWICE_SCORE if closer else _SEEN_ONCE_SCORE):
             return None
         face = self._landmarks(picture, best)
-        if _evidence(face.logit, best.score) < -7:
+        if _evidence(face) < _HOPELESS_EVIDENCE:
             return None
-        if face.logit > -4 or eyes_are_clear(face):
-            again = self.landmarker(picture, face.square, mirrored=True)
-            face = Face(again.landmarks_px, (face.logit + again.logit) / 2, best.score)
-        if face.logit > _SURE_LOGIT or (face.logit > 3 and best.score > 0.75):
+        face = self._second_pass(picture, face)
+        if face.logit > _SURE_LOGIT or (face.logit > _LIKELY_LOGIT and best.score > _CONFIDENT_SCORE):
             return face
-        if closer and closer.score > 0.75:
+        if closer and closer.score > _CONFIDENT_SCORE:
             other = self._close_up(picture, closer.square, "far")
-            # The mesh takes things for frontal faces, hardly ever for profiles.
-            if other and closer.score + other.score > (1.25 if face.is_profile else 1.45):
+            needed = _BOTH_DETECTORS_PROFILE_SUM if face.is_profile else _BOTH_DETECTORS_SUM
+            if other and closer.score + other.score > needed:
                 return face
-        return self._by_its_eyes(picture, face) if eyes_are_clear(face) else None
+        return face if eyes_are_clear(face) and self._has_eyes(picture, face) else None
 
-    def _by_its_eyes(self, picture: Picture, face: Face) -> Face | None:
-        """A covered face, if it has eyes: only on those does the iris network keep to one answer.
+    def _second_pass(self, picture: Picture, face: Face) -> Face:
+        if face.logit <= _SECOND_PASS_LOGIT and not eyes_are_clear(face):
+            return face
+        again = self.landmarker(picture, face.square, mirrored=True)
+        return Face(again.landmarks_px, (face.logit + again.logit) / 2, face.detector_score)
 
-        The weights are those of a logistic regression, rounded, of covered faces against face-like things.
-        """
-        beyond_edge = 1 - face.square.share_inside(picture.width_px, picture.height_px)
-        evidence = _COVERED_BIAS + 0.4 * face.logit + 10 * face.detector_score - 14 * beyond_edge
-        if evidence < 4 or not ((face.eyes_px > 0) & (face.eyes_px < (picture.width_px, picture.height_px))).all():
-            return None
+    def _has_eyes(self, picture: Picture, face: Face) -> bool:
+        """The test for a covered face: only on eyes does the iris network keep to one answer."""
+        outside = 1 - face.square.share_inside(picture.width_px, picture.height_px)
+        odds = _COVERED_BIAS + _COVERED_PER_LOGIT * face.logit + _COVERED_PER_SCORE * face.detector_score
+        odds += _COVERED_PER_SHARE_OUTSIDE * outside
+        eyes_inside = ((face.eyes_px > 0) & (face.eyes_px < (picture.width_px, picture.height_px))).all()
+        if odds < _COVERED_WORTH_TESTING or not eyes_inside:
+            return False
         first = self.eye_locator(picture, corners_of(face), passes=1)
         second = self.eye_locator(picture, first, passes=1)
-        evidence -= 45 * shift_between(first, second).mean() + 5 * shift_between(corners_of(face), second).mean()
-        # The last test is the dearest, and its result lies between about 0.2 and 0.8 for anything that got here.
-        proven = evidence > 8 or (evidence > 2 and evidence > 10 * self.eye_locator.slip(picture, second))
-        return face if proven else None
+        odds += _COVERED_PER_DRIFT * shift_between(first, second).mean()
+        odds += _COVERED_PER_DISAGREEMENT * shift_between(corners_of(face), second).mean()
+        # The last test is the dearest, so it runs only where its result could decide.
+        at_best, at_worst = (odds + _COVERED_PER_SLIP * slip for slip in _SLIP_RANGE)
+        return at_worst > 0 or (at_best > 0 and odds + _COVERED_PER_SLIP * self.eye_locator.slip(picture, second) > 0)
+
+    def _right_way_up(self, picture: Picture, face: Face) -> Face:
+        """The face, or the one that its pixels show better when turned upside down."""
+        if face.logit > _UNMISTAKABLE_LOGIT:
+            return face
+        turned = face.square._replace(angle_rad=face.square.angle_rad + math.pi)
+        # The false face shares only the true one's eyes, so the two squares lie well apart.
+        x_px, y_px = face.eyes_px.mean(0).tolist()
+        around_eyes = turned._replace(x_px=x_px, y_px=y_px)
+        detection = self._close_up(picture, around_eyes, "near")
+        if not detection or detection.score < face.detector_score - _UPSIDE_DOWN_LEAD / _LOGITS_PER_SCORE:
+            return face
+        rival = self._second_pass(picture, self._landmarks(picture, detection))
+        wins = (
+            math.cos(rival.square.angle_rad - turned.angle_rad) > 0
+            and _evidence(rival) > _evidence(face) + _UPSIDE_DOWN_LEAD
+        )
+        return rival if wins else face
 
     def _detect(self, picture: Picture, search: Search) -> list[Detection]:
         return self._detectors[search.kind](picture, search.square, _CANDIDATE_SCORE, search.mirrored)
 
     def _close_up(self, picture: Picture, square: Square, kind: Kind) -> Detection | None:
         for detection in self._detect(picture, close_up(square, kind)):
-            if detection.square.coincides(square) and 0.5 < detection.square.side_px / square.side_px < 2:
+            size_ratio = detection.square.side_px / square.side_px
+            if detection.square.coincides(square) and 1 / _MAX_SIZE_RATIO < size_ratio < _MAX_SIZE_RATIO:
                 return detection
         return None
 
@@ -178,12 +192,24 @@ def _surest(faces: list[Face]) -> list[Face]:
     return kept
 
 
-def _evidence(mesh_logit: float, detector_score: float) -> float:
-    return mesh_logit + 20 * (detector_score - 0.55)
+def _is_astride(face: Face, others: list[Square]) -> bool:
+    """Whether it is made of the near halves of two heads that are close together."""
+    if face.logit > _UNMISTAKABLE_LOGIT or len(others) < 2:
+        return False
+    on_others = np.array([other.contains(face.landmarks_px[:, :2]) for other in others])
+    return on_others.any(0).mean() > _ASTRIDE_SHARE and (on_others.mean(1) > _ASTRIDE_SHARE_EACH).sum() >= 2
+
+
+def _evidence(face: Face) -> float:
+    return face.logit + _LOGITS_PER_SCORE * (face.detector_score - _NEUTRAL_SCORE)
 
 
 def find_faces(image_rgb: np.ndarray) -> list[Face]:
-    """The faces in an (H, W, 3) RGB or (H, W) grey uint8 image, largest first."""
+    """The faces in an (H, W, 3) RGB or (H, W) grey uint8 image, largest first.
+
+    >>> find_faces(np.zeros((480, 640, 3), np.uint8))
+    []
+    """
     if not hasattr(_THREAD, "finder"):
         _THREAD.finder = FaceFinder()
     return _THREAD.finder(Picture(image_rgb))

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_SAME_PLACE = 0.45  # of the larger side, between the centres
+_UPSIDE_DOWN_COSINE = -0.5
 
 
 class Square(NamedTuple):
@@ -22,6 +24,11 @@ class Square(NamedTuple):
     def around(cls, width_px: int, height_px: int) -> "Square":
         return cls((width_px - 1) / 2, (height_px - 1) / 2, max(width_px, height_px))
 
+    @property
+    def level_rad(self) -> float:
+        """π if it is about upside down, and otherwise 0."""
+        return math.pi if math.cos(self.angle_rad) < _UPSIDE_DOWN_COSINE else 0.0
+
     def scaled(self, factor: float) -> "Square":
         return Square(self.x_px, self.y_px, self.side_px * factor, self.angle_rad)
 
@@ -32,9 +39,17 @@ class Square(NamedTuple):
         down = min(self.y_px + half, height_px) - max(self.y_px - half, 0)
         return max(across, 0) * max(down, 0) / self.side_px**2
 
+    def contains(self, points_px: np.ndarray) -> np.ndarray:
+        """(N,) for (N, 2) points."""
+        cos, sin = math.cos(self.angle_rad), math.sin(self.angle_rad)
+        level_px = (points_px - (self.x_px, self.y_px)) @ np.array([[cos, -sin], [sin, cos]])
+        return (np.abs(level_px) < self.side_px / 2).all(1)
+
     def coincides(self, other: "Square") -> bool:
         """Whether the two are too close to hold different faces."""
-        return math.hypot(self.x_px - other.x_px, self.y_px - other.y_px) < 0.45 * max(self.side_px, other.side_px)
+        return math.hypot(self.x_px - other.x_px, self.y_px - other.y_px) < _SAME_PLACE * max(
+            self.side_px, other.side_px
+        )
 
     def image_from_crop(self, size_px: int, mirrored: bool = False) -> np.ndarray:
         """The 2×3 map from the pixels of a crop of this square to those of the image."""
