@@ -113,6 +113,15 @@ def test_preparing_over_a_prepared_folder_keeps_its_faces_and_labels():
     assert survive("prepared", "*.*")
 
 
+def test_an_evaluation_is_read_whole():
+    from gazeline.evaluation.output import SCORES_FORMAT
+
+    stored = json.loads(Path("evaluation/results.json").read_text())
+    scores = SCORES_FORMAT.read("evaluation/results.json")
+    assert scores.models[0].mean_error_deg == pytest.approx(19.24, abs=0.005)
+    assert stored.keys() <= SCORES_FORMAT.to_dict(scores).keys()
+
+
 @pytest.mark.parametrize("model", ["model.onnx", "model.safetensors", "finished-run"])
 def test_a_model_scores_as_before_and_the_earlier_evaluation_is_kept(command, model):
     command("evaluate", model, "--data", "prepared", "--include-seen", "--examples", "0", "-o", "evaluation")

@@ -2,24 +2,24 @@
 
 import csv
 import hashlib
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from gazeline.evaluation.report import render_report, verdict
 from gazeline.evaluation.scores import Predictions, Scores, score
-from gazeline.files import read_versioned_json, write_json
 from gazeline.geometry.angles import angles_from_vector
 from gazeline.spreadsheets import as_text
 from gazeline.storage.folder import OutputFile, check_folder, fill_folder
 from gazeline.storage.provenance import Provenance
+from gazeline.storage.records import RecordFormat
 
 RESULTS = "results.json"
 PREDICTIONS = "predictions.csv"
 REPORT = "report.html"
 SUBMISSION = "submission.txt"
 DEFAULT_EXAMPLES = 6
+SCORES_FORMAT = RecordFormat("evaluation", Scores)
 
 _FILES = (RESULTS, PREDICTIONS, REPORT, SUBMISSION)
 _ANGLE_COLUMNS = ("pitch_deg", "yaw_deg", "head_pitch_deg", "head_yaw_deg")
@@ -36,7 +36,7 @@ def write_evaluation(predictions: Predictions, folder: str | Path, examples: int
     check_output_folder(folder)
     scores = score(predictions)
     with fill_folder(folder, _provenance(predictions), _FILES, _holds_evaluation(folder)) as draft:
-        write_json(draft(RESULTS), {"format_version": 1, **asdict(scores)})
+        draft(RESULTS).write_text(SCORES_FORMAT.to_json(scores), encoding="utf-8")
         _write_predictions(predictions, draft(PREDICTIONS))
         if scores.models:
             draft(REPORT).write_text(render_report(predictions, scores, examples), encoding="utf-8")
@@ -69,7 +69,7 @@ def _holds_evaluation(folder: Path) -> bool:
     results = OutputFile(folder, RESULTS)
     if not results.path.exists() or results.record():
         return False
-    return "differences" in read_versioned_json(results.path, "evaluation")
+    return bool(SCORES_FORMAT.read(results.path))
 
 
 def _provenance(predictions: Predictions) -> Provenance:

@@ -15,11 +15,11 @@ from PIL import Image
 from gazeline.datasets.samples import Cell, Job, Plan, Sample
 from gazeline.datasets.writer import CONTACT_SHEET, write_store
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_path
 from gazeline.geometry.angles import angles_from_vector, head_angles, vector_from_angles
 from gazeline.parallel import map_unordered
 from gazeline.progress import progress_bar
 from gazeline.spreadsheets import as_text
+from gazeline.storage.atomic import atomic_path
 from gazeline.synthesis.head import Head
 from gazeline.synthesis.shots import FRAME_CAMERA, scene_columns, shoot_frame, shoot_sample
 

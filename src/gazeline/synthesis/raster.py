@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
-from gazeline.files import file_sha256
+from gazeline.storage.identity import file_sha256
 from gazeline.synthesis.eye_shader import fetch, kernel, shade_eye
 from gazeline.synthesis.eyes import Eyes
 from gazeline.synthesis.head import GRID_X_MM, PX_PER_MM, Head
