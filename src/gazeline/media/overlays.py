@@ -21,11 +21,12 @@ WritePicture = Callable[[np.ndarray, float | None], None]
 _PHOTO_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP", ".bmp": "BMP"}
 _PAGED_SUFFIXES = (".tif", ".tiff")
 _VIDEO_FORMATS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-_H264 = "libx264", {"preset": "ultrafast", "crf": "22"}
+# A fixed quantiser spares the look-ahead, which takes a third of this encoder's time.
+_H264 = "libx264", {"preset": "ultrafast", "qp": "26"}
 _VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"}
 # Whole for milliseconds and for every usual frame rate, 23.976 and 29.97 included.
 _TICK_S = Fraction(1, 120_000)
-_BT709 = 1
+_BT601, _LIMITED_RANGE = 6, 1
 
 
 def overlay_suffixes(item: Input) -> list[str]:
@@ -86,15 +87,14 @@ class _VideoWriter:
 
         assert time_s is not None
         if self._stream:
-            image_rgb = _fitted(image_rgb, self._stream.width, self._stream.height)
+            image_rgb = _fitted(image_rgb, self._stream.codec_context.width, self._stream.codec_context.height)
         height, width = image_rgb.shape[:2]
         if height % 2 or width % 2:
             # Players want 4:2:0, which needs even sides.
             image_rgb = cv2.copyMakeBorder(image_rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         self._stream = self._stream or self._start(image_rgb, time_s)
-        picture = av.VideoFrame.from_numpy_buffer(image_rgb, "rgb24").reformat(
-            format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG", threads=1
-        )
+        # OpenCV converts nine times as fast as FFmpeg, but only to BT.601, so the stream is tagged as that.
+        picture = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image_rgb, cv2.COLOR_RGB2YUV_I420), "yuv420p")
         self._last_ticks = max(round((time_s - self._zero_s) / _TICK_S), self._last_ticks + 1)
         picture.pts, picture.time_base, picture.duration = self._last_ticks, _TICK_S, self._frame_ticks
         self._copy_sound(time_s)
@@ -118,9 +118,11 @@ class _VideoWriter:
         codec, options = _VP9 if self._format == "webm" else _H264
         stream = self._output.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = first_rgb.shape[:2]
-        stream.time_base = stream.codec_context.time_base = _TICK_S
-        stream.pix_fmt, stream.codec_context.colorspace, stream.thread_type = "yuv420p", _BT709, "AUTO"
+        encoder = stream.codec_context
+        encoder.height, encoder.width = first_rgb.shape[:2]
+        stream.time_base = encoder.time_base = _TICK_S
+        encoder.pix_fmt, encoder.colorspace, encoder.color_range = "yuv420p", _BT601, _LIMITED_RANGE
+        encoder.thread_type = "AUTO"
         if source and source.streams.audio:
             # A container that cannot hold this kind of sound gets the pictures alone.
             with suppress(ValueError):
