@@ -14,7 +14,7 @@ import gazeline
 from gazeline.calibration.targets import Target
 from gazeline.geometry.angles import angle_between_deg, head_rotation, unit
 from gazeline.geometry.normalization import HeadPose
-from gazeline.procedures.recordings import fit_to_gazes
+from gazeline.procedures.sampling import fit_to_gazes
 from gazeline.synthesis.portraits import lift_portrait
 from gazeline.synthesis.render import render
 from gazeline.synthesis.scene import Scene
@@ -62,7 +62,9 @@ def mean_error_deg(photos: list[tuple], calibration: gazeline.Calibration | None
         if not face.has_gaze.any():
             point_px = np.divide(SCREEN.size_px, 2)
         elif calibration:
-            point_px = calibration.screen_px(origin, calibration.correct(origin, gaze, face.cam_from_head))[0]
+            point_px = calibration.screen_px(
+                origin, calibration.correct(origin, gaze, face.cam_from_head, face.features)
+            )[0]
         else:
             point_px = SCREEN.intersect(origin, gaze)[0]
         errors.append(angle_between_deg(*(SCREEN.to_cam_mm([point_px, target_px]) - origin_mm)))

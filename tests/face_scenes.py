@@ -46,6 +46,18 @@ def scene(*places, other=(), size_wh=(640, 360)):
     return frame
 
 
+def stranger(place, size_wh=(640, 360)):
+    """A frame with someone whose features differ, not only their colours: a fringe, heavy glasses and a beard."""
+    image, dark = head().copy(), (45, 32, 28)
+    cv2.ellipse(image, (101, 42), (60, 28), 3, 0, 360, dark, -1, cv2.LINE_AA)
+    for x_px, y_px in HEAD_EYES_PX.astype(int).tolist():
+        cv2.rectangle(image, (x_px - 17, y_px - 13), (x_px + 17, y_px + 13), dark, 2)
+    cv2.ellipse(image, (97, 122), (40, 42), 3, 15, 165, dark, 10, cv2.LINE_AA)
+    cv2.line(image, (80, 126), (116, 128), dark, 4, cv2.LINE_AA)
+    frame = scene(size_wh=size_wh)
+    return cv2.warpAffine(image, placing(*place), size_wh, frame, borderMode=cv2.BORDER_TRANSPARENT)
+
+
 def save_model(path, spec=GREY_CROPS, settings=None, **answers):
     """An ONNX model with constant answers. Without a `gaze`, it looks toward the brighter side of the face crop."""
     channels, size, _ = spec.shapes["face"]

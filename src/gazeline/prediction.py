@@ -1,7 +1,7 @@
 """Gaze from a path or an array, in one call."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -35,18 +35,33 @@ def predict_video(source: str | Path, **options: Any) -> Generator[tuple[Frame, 
 
 
 def estimate_frames(
-    source: str | Path, estimator: GazeEstimator, decoder_threads: int | None = None, frugal: bool = False
+    source: str | Path,
+    estimator: GazeEstimator,
+    decoder_threads: int | None = None,
+    frugal: bool = False,
+    pixels: bool = True,
+    advance: Callable[[int], None] = lambda frames: None,
 ) -> Generator[tuple[Frame, Gazes], None, None]:
-    """Run an estimator over one photo, video or camera, starting with no faces known."""
+    """Run an estimator over one photo, video or camera, starting with no faces known.
+
+    `advance` hears of frames as they are estimated. Without `pixels`, the frames that are yielded may be black.
+    """
     kind = Input.named(source).kind
     estimator.reset()
-    frames = read_frames(source, decoder_threads)
-    if kind == "video":
-        yield from estimator.stream(frames, frugal)
+    # A pipe cannot be read again for its pixels.
+    if kind == "video" and (estimator.one_person or estimator.calibration) and (Path(source).is_file() or not pixels):
+        yield from estimator.review(lambda: read_frames(source, decoder_threads), frugal, pixels, advance)
         return
-    with closing(frames):
-        for frame in frames:
-            yield frame, estimator.photo(frame) if kind == "photo" else estimator.step(frame, frame.time_s)
+    frames = read_frames(source, decoder_threads)
+    results = (
+        estimator.stream(frames, frugal)
+        if kind == "video"
+        else ((frame, estimator.photo(frame) if kind == "photo" else estimator.step(frame)) for frame in frames)
+    )
+    with closing(frames), closing(results):
+        for result in results:
+            advance(1)
+            yield result
 
 
 def _estimator(options: dict[str, Any]) -> GazeEstimator:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gazeline.calibration.fit import TargetSamples, mean_error, validate
+from gazeline.calibration.fit import mean_error, validate
+from gazeline.calibration.samples import TargetSamples
 from gazeline.calibration.stored import Setup
 from gazeline.geometry.angles import head_rotation, unit
 from gazeline.geometry.camera import Camera

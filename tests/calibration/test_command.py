@@ -65,7 +65,7 @@ def test_the_command_reports_the_error_the_blink_and_a_picture(study):
     assert Image.open(folder / "anna-errors.png").width > 1000
 
 
-def test_predict_fills_the_screen_columns_and_names_another_camera(study):
+def test_predict_fills_the_screen_columns_with_the_calibrations_camera_and_refuses_another(study):
     folder, _ = study
     Image.fromarray(looking_at((900, 500), (50, 0, 560))).save(folder / "on.png")
     Image.fromarray(looking_at((640, -350))).save(folder / "over.png")
@@ -74,7 +74,10 @@ def test_predict_fills_the_screen_columns_and_names_another_camera(study):
     on, over = csv.DictReader(result.stdout.splitlines())
     assert [float(on["screen_x_px"]), float(on["screen_y_px"])] == pytest.approx([900, 500], abs=FOUR_DEGREES_PX)
     assert (on["on_screen"], over["on_screen"], result.stderr) == ("1", "0", "")
-    assert "another camera" in run(*predict, folder=folder).stderr
+    assert run(*predict, folder=folder).stdout == result.stdout
+    gazeline.Camera.pinhole(500, 640, 480).save(folder / "wide.yaml")
+    refused = run(*predict, "--camera", "wide.yaml", folder=folder)
+    assert (refused.returncode, refused.stdout) == (1, "") and "another camera" in refused.stderr
 
 
 @pytest.mark.parametrize(
@@ -106,7 +109,7 @@ def test_a_mirrored_recording(tmp_path):
     with pytest.raises(GazelineError, match="add --mirrored"):
         gazeline.calibrate(*inputs, SCREEN)
     calibration = gazeline.calibrate(*inputs, SCREEN, mirrored=True).calibration
-    assert miss_px(calibration, looking_at((200, 200))[:, ::-1], (200, 200), mirrored=True) < FOUR_DEGREES_PX
+    assert miss_px(calibration, looking_at((200, 200))[:, ::-1], (200, 200)) < FOUR_DEGREES_PX
 
 
 def test_a_bystander_is_neither_calibrated_nor_given_a_screen_point(tmp_path):

@@ -1,14 +1,17 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from calibration.simulated import CORNERS_PX, FIVE_PX, GRID_PX, SCREEN, SETUP, Person, error_deg
 
-from gazeline.calibration.fit import TargetSamples, fit_calibration, validate
-from gazeline.calibration.stored import Calibration, Correction, Setup
+from gazeline.calibration.correction import Correction
+from gazeline.calibration.fit import fit_calibration, validate
+from gazeline.calibration.stored import Calibration, Setup
 from gazeline.errors import GazelineError
 from gazeline.geometry.camera import Camera
+from gazeline.geometry.screen import Screen
 
 FRESH_PX = np.array([(400, 300), (1500, 800), (1500, 250), (450, 850), (960, 700)], float)
 
@@ -129,26 +132,23 @@ def test_blinks_and_no_faces_pass_through(calibration):
     assert calibration.correct(look.origin_cam_mm[:0], look.gaze_cam[:0], look.cam_from_head[:0]).shape == (0, 3)
 
 
-def test_the_seat_holds_its_owner_but_not_a_neighbour(calibration):
-    places = np.array([[100, 70, 700], [0, 0, 450], [400, 40, 600], [0, -100, 1100]])
-    assert (calibration.seat_distance(places) <= 1).tolist() == [True, True, False, False]
-
-
 def test_the_file_gives_the_same_calibration(calibration, tmp_path):
     calibration.save(tmp_path / "anna.json")
     loaded = Calibration.load(tmp_path / "anna.json")
     assert replace(loaded, setup=SETUP) == calibration
-    assert loaded.mismatches("test-model", Camera.pinhole(1400, 1280, 960), mirrored=False) == []
+    assert loaded.setup.conflict(Setup("test-model", Camera.pinhole(1400, 1280, 960))) is None
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 3}, "upgrade"),
         ({"screen": {}}, "damaged"),
         ({"seat_cam_mm": [0, 0, 0]}, "damaged"),
         ({"correction": {"gain": [1, float("nan")]}}, "damaged"),
-        ({"left_out_error": {}}, "has no 'deg'"),
+        ({"left_out_error": {}}, "`deg`"),
+        ({"signature": [1, 2]}, "signature"),
+        ({"adaptation": {"anchors": [[1, 2]], "weights_rad": [], "reach": 1}}, "adaptation"),
     ],
 )
 def test_a_bad_file_is_refused(calibration, tmp_path, change, cause):
@@ -157,10 +157,72 @@ def test_a_bad_file_is_refused(calibration, tmp_path, change, cause):
         Calibration.load(tmp_path / "anna.json")
 
 
-def test_another_model_camera_or_mirroring_is_named(calibration):
-    model, camera, mirroring = calibration.mismatches("other", Camera.guess(1280, 720), mirrored=True)
-    assert "test-model, not other" in model
-    assert "640×480" in camera
-    assert "without --mirrored" in mirroring
-    assert "other weights" in calibration.mismatches("test-model", SETUP.camera, False, "ab12")[0]
-    assert "focal length 500" in calibration.mismatches("test-model", Camera.pinhole(500, 640, 480), False)[0]
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"model": "other"}, "test-model, not other"),
+        ({"camera": Camera.guess(1280, 720)}, "640×480.*1280×720"),
+        ({"camera": Camera.pinhole(500, 640, 480)}, "focal length 500"),
+        ({"mirrored": True}, "without --mirrored"),
+    ],
+)
+def test_another_model_camera_or_mirroring_is_named(change, cause):
+    assert re.search(cause, SETUP.conflict(replace(SETUP, **change)))
+
+
+def test_weights_count_and_their_name_does_not():
+    made = replace(SETUP, model_sha256="ab12")
+    assert "other weights" in made.conflict(replace(made, model_sha256="cd34"))
+    assert made.conflict(replace(made, model="renamed")) is None
+
+
+ROW_PX = GRID_PX[3:6]
+
+
+def test_left_centre_and_right_give_a_horizontal_fit_and_say_so():
+    report = fit_calibration(Person(gain=0.7, noise_deg=0.5).looks(ROW_PX, frames=9), SCREEN, SETUP)
+    assert "horizontal" in report.warnings[0]
+    assert error_deg(report.calibration, Person(gain=0.7).looks([(400, 540), (1500, 540)])) < 0.7
+
+
+@pytest.mark.parametrize(("seen_px", "advice"), [(ROW_PX[::-1], "add --mirrored"), (ROW_PX[[1, 1, 1]], None)])
+def test_a_row_that_the_eyes_did_not_follow_is_refused(seen_px, advice):
+    with pytest.raises(GazelineError, match=advice):
+        fit_calibration(relabelled(seen_px, ROW_PX), SCREEN, SETUP)
+
+
+def test_a_screen_of_unknown_size_is_estimated_and_pixels_stay_right():
+    report = fit_calibration(Person(gain=1).looks(GRID_PX), Screen.guess(SCREEN.size_px), SETUP)
+    assert 17 < report.calibration.screen.diagonal_inches < SCREEN.diagonal_inches
+    assert "estimated as" in report.warnings[0]
+    assert max(validate(report.calibration, look).error.px for look in Person(gain=1).looks(FRESH_PX)) < 25
+
+
+def bent(targets_px):
+    """Estimates that bow in a way that no gain can undo, with features that show where the eyes point."""
+    for x_px, y_px in targets_px:
+        across, down = (x_px - 960) / 840, (y_px - 540) / 450
+        look = Person().look((x_px + 120 * across * down, y_px + 150 * across**2))
+        yield replace(look, target_px=np.array([x_px, y_px]), features=np.array([[across, down]]))
+
+
+def test_adapting_the_features_removes_what_the_gains_cannot_and_is_saved(tmp_path):
+    plain = fit_calibration([replace(look, features=None) for look in bent(GRID_PX)], SCREEN, SETUP).calibration
+    fit_calibration(list(bent(GRID_PX)), SCREEN, SETUP).calibration.save(tmp_path / "anna.json")
+    adapted, fresh = Calibration.load(tmp_path / "anna.json"), list(bent(FRESH_PX))
+    assert error_deg(adapted, fresh) < 0.5 * error_deg(plain, fresh)
+    assert adapted.adaptation.angles_rad(np.array([[9.0, 9.0]])) == pytest.approx(0)
+
+
+def test_the_calibrated_bound_holds_four_times_in_five_and_grows_in_poses_never_shown():
+    inside = []
+    for seed in range(6):
+        person = Person(noise_deg=1.5, seed=seed)
+        fitted = fit_calibration(person.looks(GRID_PX), SCREEN, SETUP).calibration
+        for look in person.looks(np.tile(FRESH_PX, (6, 1))):
+            bound_deg = fitted.coverage.error_deg(look.seen, np.array([7.0]), fitted.error.deg)
+            inside.append(validate(fitted, look).error.deg < bound_deg[0])
+    assert 0.75 < np.mean(inside) < 0.95
+    turned = person.look((960, 540), head_yaw_deg=30).seen
+    assert fitted.coverage.error_deg(turned, np.array([7.0]), fitted.error.deg) > 1.5 * bound_deg
+    assert fitted.coverage.error_deg(look.seen, np.array([30.0]), fitted.error.deg) > 25

@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
-from calibration.simulated import FIVE_PX, SCREEN
+from calibration.simulated import FIVE_PX, GRID_PX, SCREEN
 
-from gazeline.calibration.targets import Target, gazes_per_target, read_photo_targets, read_timed_targets
+from gazeline.calibration.targets import Target, gazes_per_target, read_targets
 from gazeline.errors import GazelineError
+from gazeline.media.inputs import Input
 
 PHOTOS = ["day1/a.jpg", "day2/a.jpg", "day1/e\u0301.jpg", "day1/IMG_4.JPG", "day1/5.1.png", "day1/f.png"]
 NAMES = ["day2\\a.jpg", "é.jpg", "img_4.jpg", "5.1", "f"]
+
+
+def inputs(*names):
+    return list(map(Input.named, names))
 
 
 def table(folder, header, cells, points_px=FIVE_PX):
@@ -16,18 +21,22 @@ def table(folder, header, cells, points_px=FIVE_PX):
 
 
 def test_photos_are_found_as_people_type_their_names(tmp_path):
-    targets = read_photo_targets(table(tmp_path, "source", NAMES), SCREEN, PHOTOS)
-    assert [target.photo for target in targets] == PHOTOS[1:]
+    targets = read_targets(table(tmp_path, "source", NAMES), SCREEN, inputs(*PHOTOS))
+    assert [target.source for target in targets] == PHOTOS[1:]
     np.testing.assert_equal([target.point_px for target in targets], FIVE_PX)
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("a.jpg", "line 2: 'a.jpg' could be"), ("Total", "line 2: .*no photo named"), ("f.png", "line 6: .*already has")],
+    [
+        ("a.jpg", "line 2: 'a.jpg' could be"),
+        ("Total", "line 2: .*no photo or video named"),
+        ("f.png", "line 6: .*already has"),
+    ],
 )
 def test_a_name_must_mean_one_photo(tmp_path, name, cause):
     with pytest.raises(GazelineError, match=cause):
-        read_photo_targets(table(tmp_path, "source", [name, *NAMES[1:]]), SCREEN, PHOTOS)
+        read_targets(table(tmp_path, "source", [name, *NAMES[1:]]), SCREEN, inputs(*PHOTOS))
 
 
 @pytest.mark.parametrize(
@@ -35,11 +44,13 @@ def test_a_name_must_mean_one_photo(tmp_path, name, cause):
 )
 def test_targets_in_other_units_are_refused(tmp_path, points_px, cause):
     with pytest.raises(GazelineError, match=cause):
-        read_photo_targets(table(tmp_path, "source", NAMES, points_px), SCREEN, PHOTOS)
+        read_targets(table(tmp_path, "source", NAMES, points_px), SCREEN, inputs(*PHOTOS))
 
 
 def test_timed_targets_are_sorted(tmp_path):
-    targets = read_timed_targets(table(tmp_path, "start_s,end_s", ["8,9", "0,2", "2,4", "4,6", "6,8"]), SCREEN)
+    targets = read_targets(
+        table(tmp_path, "start_s,end_s", ["8,9", "0,2", "2,4", "4,6", "6,8"]), SCREEN, inputs("a.mp4")
+    )
     assert [(target.start_s, target.point_px) for target in targets[::4]] == [(0, (1800, 90)), (8, (120, 90))]
 
 
@@ -48,7 +59,7 @@ def test_timed_targets_are_sorted(tmp_path):
 )
 def test_impossible_times_are_refused(tmp_path, first, cause):
     with pytest.raises(GazelineError, match=cause):
-        read_timed_targets(table(tmp_path, "start_s,end_s", [first, "2,4", "4,6", "6,8", "8,9"]), SCREEN)
+        read_targets(table(tmp_path, "start_s,end_s", [first, "2,4", "4,6", "6,8", "8,9"]), SCREEN, inputs("a.mp4"))
 
 
 def test_the_time_to_reach_a_target_is_skipped_and_reading_stops_after_the_last():
@@ -56,3 +67,9 @@ def test_the_time_to_reach_a_target_is_skipped_and_reading_stops_after_the_last(
     frames = ((step / 4, step / 4) for step in range(100))
     assert gazes_per_target(targets, frames) == [[0.5, 0.75], [2.25]]
     assert next(frames)[0] == 2.75
+
+
+def test_each_target_may_have_a_clip_of_its_own_whole_or_in_part(tmp_path):
+    clips, cells = inputs("c.webm", "l.webm", "r.webm"), ["l,,", "c,1,3", "r.webm,,2"]
+    targets = read_targets(table(tmp_path, "source,start_s,end_s", cells, GRID_PX[3:6]), SCREEN, clips)
+    assert [target[2:] for target in targets] == [("l.webm", 0, np.inf), ("c.webm", 1, 3), ("r.webm", 0, 2)]

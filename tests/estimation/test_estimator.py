@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from face_scenes import eyes_at, save_model, scene
+from face_scenes import eyes_at, save_model, scene, stranger
 from media.clips import write_video
 
-from gazeline.calibration.stored import Calibration, Correction, ScreenError, Setup
+from gazeline import predict_video, table_rows
+from gazeline.calibration.correction import Correction
+from gazeline.calibration.stored import Calibration, ScreenError, Setup
 from gazeline.errors import GazelineError
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.geometry.angles import angle_between_deg, vector_from_angles
@@ -123,11 +125,50 @@ def test_only_the_calibrated_person_gets_a_point_on_the_screen(model):
     assert np.isnan(estimator(scene(other=[(500, 150, 1.4)])).screen_px).all()
 
 
-def test_a_calibration_for_another_model_is_reported_once(model, caplog):
-    estimator = GazeEstimator(model(), calibration=calibration_for((0, 0, 900), "elder"))
-    for _ in range(3):
-        estimator.step(scene())
-    assert len([line for line in caplog.messages if "model elder" in line]) == 1
+def test_a_calibration_for_another_model_mirroring_or_shape_of_picture_is_refused(model):
+    with pytest.raises(GazelineError, match="made with elder, not known"):
+        GazeEstimator(model(), calibration=calibration_for((0, 0, 900), "elder"))
+    with pytest.raises(GazelineError, match="without --mirrored"):
+        GazeEstimator(model(), calibration=calibration_for((0, 0, 900)), mirrored=True)
+    estimator = GazeEstimator(model(), calibration=calibration_for((0, 0, 900)))
+    assert estimator(scene((640, 300, 2), size_wh=(1280, 720))).on_screen.all()
+    with pytest.raises(GazelineError, match="another camera"):
+        estimator(scene(size_wh=(640, 480)))
+
+
+def statuses(clip, **options):
+    results = predict_video(clip, one_person=True, **options)
+    return [row["status"] for frame, gazes in results for row in table_rows("", frame.index, frame.time_s, gazes)]
+
+
+def test_in_a_file_the_participant_is_not_whoever_came_first(model, tmp_path):
+    poster = (560, 90, 0.6)
+    clip = write_video(tmp_path / "clip.mp4", [scene(poster)] * 4 + [scene(poster, other=[(280, 170, 1.4)])] * 10)
+    assert statuses(clip, model=model()) == ["no_participant"] * 4 + ["ok"] * 10
+    results = list(predict_video(clip, model=model(), one_person=True))
+    assert {gazes.set_aside for _, gazes in results} == {(0,)}
+    for (frame, _), plain in zip(results, read_video(clip), strict=True):
+        np.testing.assert_array_equal(frame.rgb, plain.rgb)
+
+
+def test_a_stranger_in_the_seat_is_not_the_participant_who_returns_in_other_light(model, tmp_path):
+    seat = (320, 150, 1.4)
+    dusk = (scene(seat) * np.linspace(0.2, 0.8, 640)[:, None] * (1.2, 0.9, 0.6)).astype(np.uint8)
+    clip = write_video(tmp_path / "clip.mp4", [stranger(seat)] * 6 + [scene(seat)] * 4 + [scene()] * 2 + [dusk] * 14)
+    seen = statuses(clip, model=model())
+    assert seen[:12] + seen[-5:] == ["no_participant"] * 6 + ["ok"] * 4 + ["no_face"] * 2 + ["ok"] * 5
+
+
+def test_hindsight_keeps_the_frames_before_a_failure(model):
+    def read():
+        yield from (Frame(scene((320, 150)), "cut.mp4", index, index / 30) for index in range(3))
+        raise GazelineError("cut short")
+
+    seen = []
+    with pytest.raises(GazelineError, match="cut short"):
+        for frame, gazes in GazeEstimator(model(), one_person=True).review(read):
+            seen.append((frame.index, len(gazes)))
+    assert seen == [(0, 1), (1, 1), (2, 1)]
 
 
 def test_unusable_cameras_models_and_arrays_are_named(model):

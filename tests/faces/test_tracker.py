@@ -2,9 +2,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from face_scenes import eyes_at, scene
+from face_scenes import eyes_at, scene, stranger
 
 from gazeline.faces import FaceFinder, Picture
+from gazeline.faces.appearance import Appearance
 from gazeline.faces.follower import Follower
 from gazeline.faces.litert import LiteNetwork
 from gazeline.faces.tracker import FaceTracker
@@ -17,7 +18,7 @@ def track(frames, fps=30):
     """For each frame, the eyes of each id."""
     tracker = FaceTracker(finder())
     return [
-        {face_id: motion.of_points(face.eyes_px) for face_id, face, motion in tracker(Picture(frame), 1 / fps)}
+        {face_id: motion.of_points(face.eyes_px) for face_id, face, motion, _ in tracker(Picture(frame), 1 / fps)}
         for frame in frames
     ]
 
@@ -103,3 +104,20 @@ def test_a_face_gone_for_long_gets_a_new_id():
 def test_a_face_may_leave_by_the_edge_and_the_frame_may_change_size():
     seen = ids([*(scene((x, 150)) for x in range(500, 760, 10)), scene((150, 100), size_wh=(320, 240))])
     assert seen[:12] == [[0]] * 12 and seen[-2:] == [[], [1]]
+
+
+def test_after_a_change_of_size_the_frames_read_as_a_video_of_their_own():
+    later = [scene((150 + i, 100), size_wh=(320, 240)) for i in range(6)]
+    joined, alone = track([scene((300, 150))] * 4 + later)[4:], track(later)
+    np.testing.assert_array_equal([faces[1] for faces in joined], [faces[0] for faces in alone])
+
+
+def test_a_face_that_jumps_about_as_in_a_time_lapse_is_found_in_every_frame():
+    places = np.random.default_rng(0).uniform((90, 100, 0.6), (550, 250, 0.9), (12, 3))
+    for faces, place in zip(track(scene(tuple(place)) for place in places), places, strict=True):
+        np.testing.assert_allclose(list(faces.values()), [eyes_at(*place)], atol=4)
+
+
+def test_a_cut_to_someone_of_the_same_colours_gives_a_new_id_at_once(monkeypatch):
+    monkeypatch.setattr(Appearance, "distance", lambda self, other: 0.5)
+    assert ids([scene((300, 150))] * 3 + [stranger((300, 150))] * 3) == [[0]] * 3 + [[1]] * 3

@@ -69,7 +69,8 @@ class RowWriter:
         with ExitStack() as stack:
             save = overlay and stack.enter_context(open_overlay(overlay.path, overlay.target.suffix, item))
             try:
-                results = estimate_frames(item.path, self.estimator, 1 if one_core else None, one_core or bool(overlay))
+                threads, drawn = 1 if one_core else None, bool(overlay)
+                results = estimate_frames(item.path, self.estimator, threads, one_core or drawn, drawn, self.advance)
                 for frame, gazes in stack.enter_context(closing(results)):
                     with uninterrupted() if live else nullcontext():
                         self.sink.append(table_rows(item.source, frame.index, frame.time_s, gazes))
@@ -77,7 +78,6 @@ class RowWriter:
                             save(draw_gazes(frame.rgb, gazes), frame.time_s)
                         self.tally.frames += 1
                     self.tally.frames_with_face += bool(len(gazes))
-                    self.advance(1)
                     if live:
                         self.sink.flush()
                         self.before_capture()

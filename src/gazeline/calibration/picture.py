@@ -27,14 +27,16 @@ def is_report(path: Path) -> bool:
 
 def draw_report(report: CalibrationReport) -> Image.Image:
     screen = report.calibration.screen
+    if screen is None:
+        raise ValueError("a calibration without a screen has no picture")
     scale = screen.mm_per_px * _SIDE_PX / max(screen.size_mm)
     size_px = (scale * screen.size_px + 2 * _MARGIN_PX).round()
     image = Image.new("RGB", (int(size_px[0]), int(size_px[1])), _PAPER)
     pen, small = ImageDraw.Draw(image), ImageFont.load_default(30)
     pen.rounded_rectangle([_MARGIN_PX, _MARGIN_PX, *(size_px - _MARGIN_PX)], 12, _SCREEN, _INK, 3)
     for checks, colour in ((report.outliers, _IGNORED), (report.checks, _USED)):
-        for look, points_px, error in checks:
-            x, y = (look.target_px * scale + _MARGIN_PX).tolist()
+        for samples, points_px, error in checks:
+            x, y = (samples.target_px * scale + _MARGIN_PX).tolist()
             points = (points_px[np.isfinite(points_px[:, 0])] * scale + _MARGIN_PX).clip(12, size_px - 12)
             for point in points.tolist():
                 pen.circle(point, 3, colour)

@@ -1,60 +1,17 @@
-"""One person in front of one screen: how to correct their gaze, where it lands, and the file that keeps this."""
+"""One person's calibration: how to correct their gaze, where it lands, and the file that keeps this."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gazeline.errors import GazelineError
-from gazeline.files import read_versioned_json, write_json
-from gazeline.geometry.angles import angles_from_vector, vector_from_angles
+from gazeline.calibration.correction import Adaptation, Correction, SeenAngles
+from gazeline.calibration.uncertainty import Coverage
+from gazeline.faces.signature import SIGNATURE_LENGTH
 from gazeline.geometry.camera import Camera
-from gazeline.geometry.normalization import aim_at
 from gazeline.geometry.screen import Screen
-
-# Heads side by side are 400 mm apart or more, and someone standing behind is over half as far again.
-_SEAT_RADIUS_MM = 200.0
-_SEAT_DEPTH_RATIO = 1.5
-
-
-class SeenAngles(NamedTuple):
-    """(N, 2) pitch and yaw about the line from the face to the lens, with the head level: as the network sees them."""
-
-    gaze_rad: np.ndarray
-    head_rad: np.ndarray
-    norm_from_cam: np.ndarray
-
-    @classmethod
-    def of(cls, origin_cam_mm: np.ndarray, gaze_cam: np.ndarray, cam_from_head: np.ndarray) -> Self:
-        norm_from_cam = np.reshape(list(map(aim_at, origin_cam_mm, cam_from_head)), (-1, 3, 3))
-        gaze, head = (np.einsum("nij,nj->ni", norm_from_cam, v) for v in (gaze_cam, -cam_from_head[:, :, 2]))
-        return cls(np.stack(angles_from_vector(gaze), -1), np.stack(angles_from_vector(head), -1), norm_from_cam)
-
-
-@dataclass(frozen=True)
-class Correction:
-    """What one person's raw estimates lack. Each pair is (pitch, yaw).
-
-    `gain` stretches the gaze away from the lens, and `eye_gain` away from where the head points. `distance_scale`
-    makes up for a face of unusual size and a guessed focal length.
-    """
-
-    offset_rad: tuple[float, float] = (0.0, 0.0)
-    gain: tuple[float, float] = (1.0, 1.0)
-    eye_gain: tuple[float, float] = (1.0, 1.0)
-    distance_scale: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not np.isfinite(np.reshape([self.offset_rad, self.gain, self.eye_gain], (3, 2))).all():
-            raise ValueError("the correction must be finite")
-        if not 0 < self.distance_scale < np.inf:
-            raise ValueError("the distance scale must be positive")
-
-    def gaze_cam(self, seen: SeenAngles) -> np.ndarray:
-        eye_in_head = seen.gaze_rad - seen.head_rad
-        pitch, yaw = (self.offset_rad + self.gain * seen.gaze_rad + np.subtract(self.eye_gain, 1) * eye_in_head).T
-        return np.einsum("nij,ni->nj", seen.norm_from_cam, vector_from_angles(pitch, yaw))
+from gazeline.storage.records import RecordFormat
 
 
 class ScreenError(NamedTuple):
@@ -77,110 +34,140 @@ class Setup:
     mirrored: bool = False
     model_sha256: str = ""
 
+    def conflict(self, used: "Setup") -> str | None:
+        """Why a calibration made in this way does not hold in the other, if it does not.
+
+        >>> made = Setup("mine", Camera.guess(640, 480))
+        >>> made.conflict(Setup("mine", Camera.guess(1280, 960))) is None
+        True
+        >>> made.conflict(Setup("mine", made.camera, mirrored=True))
+        'the calibration was made without --mirrored: leave that out, or calibrate again with it'
+        """
+        if self.model_sha256 != used.model_sha256 if self.model_sha256 else self.model != used.model:
+            which = f"other weights of {self.model}" if self.model == used.model else f"{self.model}, not {used.model}"
+            return f"the calibration was made with {which}: use that model, or calibrate again"
+        if used.mirrored and not self.mirrored:
+            return "the calibration was made without --mirrored: leave that out, or calibrate again with it"
+        if self.mirrored and not used.mirrored:
+            return "the calibration was made with --mirrored: add that, or calibrate again without it"
+        if not self.camera.is_same_lens(used.camera):
+            return (
+                f"the calibration was made with another camera ({self.camera}; not {used.camera}): "
+                "use the same camera, shape of picture and camera file, or calibrate again"
+            )
+        return None
+
 
 @dataclass(frozen=True)
 class Calibration:
-    """`seat_cam_mm` is where the person's eyes were; `error` is the mean on targets left out of the fit."""
+    """`seat_cam_mm` is where the person's eyes were, and `error` the mean on targets left out of the fit.
 
-    screen: Screen
+    One that comes from a look at the lens has no `screen` or `error`. It may hold `companions`: the calibrations of
+    the other people in the picture.
+
+    >>> setup = Setup("mine", Camera.guess(640, 480))
+    >>> anna = Calibration(Screen((1920, 1080), (480, 270)), Correction(), (0, 100, 600), setup, None)
+    >>> anna.screen_px(np.array([0, 100, 600]), np.array([0, 0, -1])).tolist()
+    [960.0, 400.0]
+    """
+
+    screen: Screen | None
     correction: Correction
     seat_cam_mm: tuple[float, float, float]
     setup: Setup
-    error: ScreenError
+    error: ScreenError | None
+    coverage: Coverage = field(default_factory=Coverage)
+    adaptation: Adaptation | None = None
+    signature: tuple[float, ...] | None = None
+    companions: tuple["Calibration", ...] = ()
 
-    def correct(self, origin_cam_mm: np.ndarray, gaze_cam: np.ndarray, cam_from_head: np.ndarray) -> np.ndarray:
+    @property
+    def people(self) -> tuple["Calibration", ...]:
+        return self, *self.companions
+
+    def correct(
+        self,
+        origin_cam_mm: np.ndarray,
+        gaze_cam: np.ndarray,
+        cam_from_head: np.ndarray,
+        features: np.ndarray | None = None,
+    ) -> np.ndarray:
         """The person's (N, 3) raw gaze, corrected. NaN stays NaN."""
-        return self.correction.gaze_cam(SeenAngles.of(origin_cam_mm, gaze_cam, cam_from_head))
+        return self.correct_seen(SeenAngles.of(origin_cam_mm, gaze_cam, cam_from_head), features)
+
+    def correct_seen(self, seen: SeenAngles, features: np.ndarray | None) -> np.ndarray:
+        angles_rad = self.correction.angles_rad(seen)
+        if self.adaptation and features is not None:
+            angles_rad += self.adaptation.angles_rad(features)
+        return seen.to_cam(angles_rad)
 
     def screen_px(self, origin_cam_mm: np.ndarray, gaze_cam: np.ndarray) -> np.ndarray:
-        """Where (N, 3) corrected rays meet the screen's plane; NaN where they point away."""
+        """Where (N, 3) corrected rays meet the screen's plane; NaN where they point away, or without a screen."""
+        if self.screen is None:
+            return np.full_like(gaze_cam[..., :2], np.nan)
         return self.screen.intersect(origin_cam_mm * self.correction.distance_scale, gaze_cam)
 
-    def seat_distance(self, origin_cam_mm: np.ndarray) -> np.ndarray:
-        return seat_distance(origin_cam_mm, np.array(self.seat_cam_mm))
-
-    def mismatches(self, model: str, camera: Camera, mirrored: bool, model_sha256: str = "") -> list[str]:
-        """One line for each way in which this use differs from the calibration's own."""
-        made, lines = self.setup, []
-        if model != made.model:
-            lines.append(f"the calibration was made with the model {made.model}, not {model}: calibrate again")
-        elif model_sha256 and model_sha256 != made.model_sha256:
-            lines.append(f"the calibration was made with other weights of the model {model}: calibrate again")
-        if not _same_lens(made.camera, camera):
-            lines.append(
-                f"the calibration was made with another camera ({_describe(made.camera)}, not {_describe(camera)}): "
-                "use the same camera and camera file, or calibrate again"
-            )
-        if mirrored != made.mirrored:
-            lines.append(
-                f"the calibration was made {'with' if made.mirrored else 'without'} --mirrored: "
-                "if this input was recorded in the same way, use the same setting"
-            )
-        return lines
-
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "format_version": 1,
-            "model": self.setup.model,
-            "model_sha256": self.setup.model_sha256,
-            "camera": self.setup.camera.to_dict(),
-            "mirrored": self.setup.mirrored,
-            "screen": asdict(self.screen),
-            "correction": asdict(self.correction),
-            "seat_cam_mm": self.seat_cam_mm,
-            "left_out_error": self.error._asdict(),
-        }
+        return _FORMAT.to_dict(_Record.of(self))
 
     def save(self, path: str | Path) -> None:
-        write_json(path, self.to_dict())
+        _FORMAT.write(path, _Record.of(self))
 
-    @classmethod
-    def load(cls, path: str | Path) -> Self:
-        content = read_versioned_json(path, "calibration")
-        try:
-            x, y, z = map(float, content["seat_cam_mm"])
-            if not (np.isfinite([x, y, z]).all() and z > 0):
-                raise ValueError("the seat must be in front of the camera")
-            return cls(
-                Screen(**_with_tuples(content["screen"])),
-                Correction(**_with_tuples(content["correction"])),
-                (x, y, z),
-                Setup(
-                    str(content["model"]),
-                    Camera.from_dict(content["camera"]),
-                    bool(content["mirrored"]),
-                    str(content["model_sha256"]),
-                ),
-                ScreenError(*(float(content["left_out_error"][unit]) for unit in ScreenError._fields)),
-            )
-        except KeyError as error:
-            raise GazelineError(f"{path}: not a gazeline calibration: it has no {error}") from error
-        except (TypeError, ValueError, AttributeError) as error:
-            raise GazelineError(f"{path}: a damaged calibration: {error}") from error
+    @staticmethod
+    def load(path: str | Path) -> "Calibration":
+        return _FORMAT.read(path).calibration()
 
 
-def seat_distance(origin_cam_mm: np.ndarray, seat_cam_mm: np.ndarray) -> np.ndarray:
-    """How far (N, 3) faces are from a seat. Up to 1, it can be the same person shifting in their chair."""
-    sideways = np.linalg.norm(origin_cam_mm[:, :2] - seat_cam_mm[:2], axis=1) / _SEAT_RADIUS_MM
-    return np.hypot(sideways, np.log(origin_cam_mm[:, 2] / seat_cam_mm[2]) / np.log(_SEAT_DEPTH_RATIO))
+@dataclass(frozen=True)
+class _Error:
+    deg: float
+    mm: float
+    px: float
 
 
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(map(float, value)) if isinstance(value, list) else value for name, value in fields.items()}
+@dataclass(frozen=True)
+class _Record:
+    """A calibration as its file lays it out."""
+
+    model: str
+    model_sha256: str
+    camera: dict[str, Any]
+    mirrored: bool
+    left_out_error: _Error | None
+    companions: tuple["_Record", ...]
+    screen: Screen | None
+    correction: Correction
+    seat_cam_mm: tuple[float, float, float]
+    coverage: Coverage = field(default_factory=Coverage)
+    adaptation: Adaptation | None = None
+    signature: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        Camera.from_dict(self.camera)
+        if not (np.isfinite(self.seat_cam_mm).all() and self.seat_cam_mm[2] > 0):
+            raise ValueError("the seat must be in front of the camera")
+        if self.signature is not None and not (
+            len(self.signature) == SIGNATURE_LENGTH and 0 < np.linalg.norm(self.signature) < np.inf
+        ):
+            raise ValueError(f"a signature is {SIGNATURE_LENGTH} finite numbers")
+
+    @staticmethod
+    def of(calibration: Calibration) -> "_Record":
+        setup, error = calibration.setup, _Error(*calibration.error) if calibration.error else None
+        made = setup.model, setup.model_sha256, setup.camera.to_dict(), setup.mirrored
+        companions = tuple(map(_Record.of, calibration.companions))
+        return _Record(*made, error, companions, **{name: getattr(calibration, name) for name in _SHARED_FIELDS})
+
+    def calibration(self) -> Calibration:
+        error = self.left_out_error
+        return Calibration(
+            setup=Setup(self.model, Camera.from_dict(self.camera), self.mirrored, self.model_sha256),
+            error=ScreenError(error.deg, error.mm, error.px) if error else None,
+            companions=tuple(companion.calibration() for companion in self.companions),
+            **{name: getattr(self, name) for name in _SHARED_FIELDS},
+        )
 
 
-def _same_lens(made: Camera, used: Camera) -> bool:
-    """True also for the same lens at another resolution."""
-    try:
-        scaled = made.for_size(*used.size_wh) if used.size_wh else made
-    except GazelineError:
-        return False
-    first, second = (np.pad(camera.distortion, (0, 14 - camera.distortion.size)) for camera in (made, used))
-    return np.allclose(scaled.matrix, used.matrix, atol=0.01 * used.matrix[0, 0]) and np.allclose(
-        first, second, atol=0.01
-    )
-
-
-def _describe(camera: Camera) -> str:
-    size = "{}×{}, ".format(*camera.size_wh) if camera.size_wh else ""
-    return f"{size}focal length {camera.matrix[0, 0]:.0f} px"
+_SHARED_FIELDS = ("screen", "correction", "seat_cam_mm", "coverage", "adaptation", "signature")
+# Version 1 held one person. Its readers would drop the adaptation in silence, so they must refuse these files.
+_FORMAT = RecordFormat("calibration", _Record, [lambda one_person: one_person | {"companions": []}])

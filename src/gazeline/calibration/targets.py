@@ -1,75 +1,73 @@
-"""What a person was asked to look at, and which photos or frames belong to each target."""
+"""What a person was asked to look at, and which photos, clips or frames belong to each target."""
 
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from gazeline.calibration.fit import layout_problem
-from gazeline.errors import GazelineError
-from gazeline.estimation.result import Gazes
+from gazeline.errors import GazelineError, UsageError
 from gazeline.geometry.screen import Screen
+from gazeline.media.inputs import Input
 from gazeline.spreadsheets import Sheet, read_sheet
 
 # Eyes take about 0.2 s to react, and land after one or two saccades.
 _SETTLING_S = 0.5
+_OVERLAP_S = 0.05  # as between rounded times
+
+Result = TypeVar("Result")
 
 
 class Target(NamedTuple):
-    """A point of the screen, with either its photo or the time for which it was shown."""
+    """A point of the screen, with its photo or video, and the time in that for which it was shown: by default, all."""
 
     name: str
     point_px: tuple[float, float]
-    photo: str = ""
-    start_s: float = np.nan
-    end_s: float = np.nan
+    source: str = ""
+    start_s: float = 0.0
+    end_s: float = np.inf
+
+    @property
+    def is_timed(self) -> bool:
+        return self.start_s != 0 or self.end_s < np.inf
 
     @property
     def settled_s(self) -> float:
         return self.start_s + min(_SETTLING_S, (self.end_s - self.start_s) / 2)
 
 
-def read_photo_targets(path: str | Path, screen: Screen, photos: Sequence[str]) -> list[Target]:
-    """Match `source` to one of the photos: by its name, with or without folders and suffix."""
-    sheet, points = _read_points(path, screen, ("source",))
-    by_stem = defaultdict(list)
-    for photo in photos:
-        by_stem[_comparable(photo).stem.casefold()].append(photo)
-    targets: dict[str, Target] = {}
-    for row, (name, point) in enumerate(zip(sheet.texts("source"), points, strict=True)):
-        typed = _comparable(name)
-        matches = _best_matches(typed, by_stem[typed.stem.casefold()]) or by_stem[typed.name.casefold()]
-        if not matches:
-            raise sheet.error(row, f"the input has no photo named {name!r}")
-        if len(matches) > 1:
-            raise sheet.error(row, f"{name!r} could be {matches[0]} or {matches[1]}: give its folder and suffix too")
-        if matches[0] in targets:
-            raise sheet.error(row, f"{name!r} already has a target")
-        targets[matches[0]] = Target(name, point, photo=matches[0])
-    return list(targets.values())
+def read_targets(path: str | Path, screen: Screen, inputs: Sequence[Input]) -> list[Target]:
+    """Each row names its photo or clip in `source`, or its time in `start_s` and `end_s`, or both.
+
+    The targets of one video come in order of time.
+    """
+    sheet = read_sheet(path, ("x_px", "y_px"))
+    points = _points(sheet, screen)
+    videos = [item.source for item in inputs if item.kind == "video"]
+    timed = bool(videos) and ("start_s" in sheet or "end_s" in sheet)
+    if timed and len(videos) == 1 and ("source" not in sheet or len(set(sheet.texts("source", optional=True))) == 1):
+        names, sources = [""] * len(sheet), videos * len(sheet)
+    elif "source" in sheet:
+        names, sources = sheet.texts("source"), _match_sources(sheet, [item.source for item in inputs])
+    elif timed:
+        raise UsageError(f"{path}: with several videos, it needs a source column; for a study, end -o in /")
+    else:
+        needed = "source, or start_s and end_s" if videos else "source"
+        raise GazelineError(f"{path}: no column named source; the header needs x_px, y_px and {needed}")
+    targets = list(map(Target, names, points, sources))
+    if timed:
+        times = [sheet.numbers(column, optional=len(set(sources)) > 1).tolist() for column in ("start_s", "end_s")]
+        targets = list(map(_with_times, targets, *times))
+    return _in_order(sheet, targets)
 
 
-def read_timed_targets(path: str | Path, screen: Screen) -> list[Target]:
-    """Targets in order of time."""
-    sheet, points = _read_points(path, screen, ("start_s", "end_s"))
-    starts, ends = sheet.numbers("start_s").tolist(), sheet.numbers("end_s").tolist()
-    order = np.argsort(starts).tolist()
-    for row in order:
-        if ends[row] <= starts[row]:
-            raise sheet.error(row, "end_s must be later than start_s")
-    for earlier, row in pairwise(order):
-        if starts[row] < ends[earlier] - 0.05:
-            raise sheet.error(row, f"this target starts before the one on line {sheet.lines[earlier]} ends")
-    return [Target(f"the target at {starts[row]:g} s", points[row], "", starts[row], ends[row]) for row in order]
-
-
-def gazes_per_target(targets: Sequence[Target], timed: Iterable[tuple[float, Gazes]]) -> list[list[Gazes]]:
+def gazes_per_target(targets: Sequence[Target], timed: Iterable[tuple[float, Result]]) -> list[list[Result]]:
     """For each target, the frames from when the eyes have reached it. Both come in order of time."""
-    groups: list[list[Gazes]] = [[] for _ in targets]
+    groups: list[list[Result]] = [[] for _ in targets]
     current = 0
     for time_s, gazes in timed:
         while current < len(targets) and time_s >= targets[current].end_s:
@@ -81,14 +79,54 @@ def gazes_per_target(targets: Sequence[Target], timed: Iterable[tuple[float, Gaz
     return groups
 
 
-def _read_points(path: str | Path, screen: Screen, columns: tuple[str, ...]) -> tuple[Sheet, list[tuple[float, float]]]:
-    sheet = read_sheet(path, ("x_px", "y_px", *columns))
+def _points(sheet: Sheet, screen: Screen) -> list[tuple[float, float]]:
     points = np.stack([sheet.numbers("x_px"), sheet.numbers("y_px")], 1)
     for row in np.flatnonzero(~screen.contains(points))[:1]:
         raise sheet.error(row, "{:g}, {:g} is not on a screen of {:g}×{:g} px".format(*points[row], *screen.size_px))
     if problem := layout_problem(points, screen):
-        raise GazelineError(f"{path}: {problem}")
-    return sheet, [(x, y) for x, y in points.tolist()]
+        raise GazelineError(f"{sheet.path}: {problem}")
+    return [(x, y) for x, y in points.tolist()]
+
+
+def _with_times(target: Target, start_s: float, end_s: float) -> Target:
+    if np.isnan([start_s, end_s]).all() or Input.named(target.source).kind == "photo":
+        return target
+    start_s, end_s = np.nan_to_num(start_s).item(), np.nan_to_num(end_s, nan=np.inf).item()
+    return target._replace(name=f"{target.name or 'the target'} at {start_s:g} s", start_s=start_s, end_s=end_s)
+
+
+def _in_order(sheet: Sheet, targets: list[Target]) -> list[Target]:
+    """Files in the table's order, and each file's targets by time."""
+    places = {source: place for place, source in enumerate(dict.fromkeys(target.source for target in targets))}
+    order = sorted(range(len(targets)), key=lambda row: (places[targets[row].source], targets[row].start_s))
+    for row in order:
+        if targets[row].end_s <= targets[row].start_s:
+            raise sheet.error(row, "end_s must be later than start_s")
+    for earlier, row in pairwise(order):
+        if (
+            targets[row].source == targets[earlier].source
+            and targets[row].start_s < targets[earlier].end_s - _OVERLAP_S
+        ):
+            if not targets[row].is_timed:
+                raise sheet.error(row, f"{targets[row].name!r} already has a target")
+            raise sheet.error(row, f"this target starts before the one on line {sheet.lines[earlier]} ends")
+    return [targets[row] for row in order]
+
+
+def _match_sources(sheet: Sheet, files: Sequence[str]) -> list[str]:
+    """Match `source` to one of the files: by its name, with or without folders and suffix."""
+    by_stem, sources = defaultdict(list), []
+    for file in files:
+        by_stem[_comparable(file).stem.casefold()].append(file)
+    for row, name in enumerate(sheet.texts("source")):
+        typed = _comparable(name)
+        matches = _best_matches(typed, by_stem[typed.stem.casefold()]) or by_stem[typed.name.casefold()]
+        if not matches:
+            raise sheet.error(row, f"the input has no photo or video named {name!r}")
+        if len(matches) > 1:
+            raise sheet.error(row, f"{name!r} could be {matches[0]} or {matches[1]}: give its folder and suffix too")
+        sources.append(matches[0])
+    return sources
 
 
 def _comparable(path: str) -> PurePosixPath:
@@ -96,7 +134,7 @@ def _comparable(path: str) -> PurePosixPath:
 
 
 def _best_matches(typed: PurePosixPath, photos: list[str]) -> list[str]:
-    """The photos whose paths end as typed, or as much of it as the shorter has; in exact letter case if any do."""
+    """The files whose paths end as typed, or as much of it as the shorter has; in exact letter case if any do."""
 
     def ends_alike(photo: str, fold: bool) -> bool:
         pairs = zip(reversed(typed.parts), reversed(_comparable(str(Path(photo).absolute())).parts), strict=False)

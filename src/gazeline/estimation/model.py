@@ -27,6 +27,7 @@ class Prediction(NamedTuple):
     error_deg: np.ndarray  # (N,)
     eyes_open: np.ndarray  # (N, 2)
     head_norm: np.ndarray  # (N, 3)
+    features: np.ndarray  # (N, F) what the answers are read from; F is 0 if the file does not give them
 
 
 class GazeModel:
@@ -44,7 +45,10 @@ class GazeModel:
         if self.is_large and device == "cpu":  # Only an open session shows the cost, and its threads are then fixed.
             del self._session
             self._session = _open_session(self.path, device, on_all_cores=True)
-        self._outputs = [output.name for output in self._session.get_outputs() if output.name in _OUTPUT_SHAPES]
+        offered = {output.name: output.shape for output in self._session.get_outputs()}
+        self.feature_count = int(offered["features"][-1]) if "features" in offered else 0
+        self._shapes = _OUTPUT_SHAPES | {"features": (self.feature_count,)}
+        self._outputs = [name for name in offered if name in self._shapes]
         inputs = {given.name: tuple(given.shape[1:]) for given in self._session.get_inputs()}
         if "gaze" not in self._outputs or inputs != self.crop.shapes:
             raise GazelineError(f"{self.path}: its inputs and outputs do not match its gazeline settings")
@@ -58,7 +62,7 @@ class GazeModel:
     def __call__(self, crops: dict[str, np.ndarray]) -> Prediction:
         """Predict from the stacked results of `cut_crops`."""
         count = len(next(iter(crops.values())))
-        outputs = {name: np.full((count, *shape), np.nan) for name, shape in _OUTPUT_SHAPES.items()}
+        outputs = {name: np.full((count, *shape), np.nan) for name, shape in self._shapes.items()}
         for start in range(0, count, self._faces_per_run):
             part = slice(start, start + self._faces_per_run)
             answers = self._session.run(self._outputs, {name: images[part] for name, images in crops.items()})
@@ -72,12 +76,13 @@ class GazeModel:
         if "eyes" in crops:
             mirrored["eyes"] = np.roll(mirrored["eyes"], crops["eyes"].shape[2] // 2, axis=2)
         both = self({name: np.concatenate([crops[name], mirrored[name]]) for name in crops})
-        gaze, error, eyes_open, head = (np.split(values, 2) for values in both)
+        gaze, error, eyes_open, head, features = (np.split(values, 2) for values in both)
         return Prediction(
             unit(gaze[0] + gaze[1] * (-1, 1, 1)),
             (error[0] + error[1]) / 2,
             (eyes_open[0] + eyes_open[1][:, ::-1]) / 2,
             unit(head[0] + head[1] * (-1, 1, 1)),
+            features[0],  # as in video, which has no mirror image
         )
 
 

@@ -45,7 +45,7 @@ def picture_of(frame: Frame, mirrored: bool = False) -> Picture:
 
 def place(tracked: TrackedFace, pose: HeadPose, camera: Camera) -> Placed:
     """Carry the pose that was fitted to the face's landmarks along with the face's motion since."""
-    face_id, face, motion = tracked
+    face_id, face, motion, _ = tracked
     zoom, roll_rad = cmath.polar(motion.turn)
     eyes_px = motion.of_points(face.eyes_px)
     if motion.turn != 1 or motion.shift:

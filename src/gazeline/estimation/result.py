@@ -12,8 +12,9 @@ OK = "ok"
 EYES_CLOSED = "eyes_closed"
 EYES_HIDDEN = "eyes_hidden"  # both eyes are beyond the image's edge
 NO_FACE = "no_face"  # for tables only: a frame without faces is an empty `Gazes`
+NO_PARTICIPANT = "no_participant"  # likewise: there are faces, but not the one asked for
 
-# Each array's shape after the first axis, and what it holds where nothing is known.
+# Each array's shape after the first axis, and what it holds where nothing is known. A width of 0 allows any.
 _ARRAYS: dict[str, tuple[tuple[int, ...], Any]] = {
     "face_id": ((), 0),
     "status": ((), OK),
@@ -27,6 +28,11 @@ _ARRAYS: dict[str, tuple[tuple[int, ...], Any]] = {
     "score": ((), np.nan),
     "screen_px": ((2,), np.nan),
     "on_screen": ((), False),
+    "person": ((), 0),
+    "is_participant": ((), False),
+    "uncorrected_cam": ((3,), np.nan),
+    "features": ((0,), np.nan),
+    "signature": ((0,), np.nan),
 }
 
 
@@ -50,13 +56,19 @@ class Gazes:
     score: np.ndarray  # (N,) from 0 to 1: how surely this is a face
     screen_px: np.ndarray  # (N, 2) for the calibrated person
     on_screen: np.ndarray  # (N,) bool; False also where `screen_px` is unknown
+    person: np.ndarray  # (N,) the `face_id` under which this person first appeared
+    is_participant: np.ndarray  # (N,) bool
+    uncorrected_cam: np.ndarray  # (N, 3) the gaze before a calibration changed it, if one did
+    features: np.ndarray  # (N, F) the network's last layer, which a calibration adapts; F may be 0
+    signature: np.ndarray  # (N, S) tells plainly different people apart; S may be 0
     camera: Camera | None = None
     mirrored: bool = False
+    set_aside: tuple[int, ...] = ()  # each `person` whom `one_person` left out of this frame
 
     def __post_init__(self) -> None:
         count = len(self.face_id)
         for name, (shape, _) in _ARRAYS.items():
-            if getattr(self, name).shape != (count, *shape):
+            if getattr(self, name).shape != (count, *shape) and (shape != (0,) or len(getattr(self, name)) != count):
                 raise ValueError(f"{name} has the shape {getattr(self, name).shape}, not {(count, *shape)}")
 
     @classmethod
@@ -65,6 +77,7 @@ class Gazes:
         given = {name: np.asarray(values) for name, values in arrays.items()}
         count = len(next(iter(given.values()), ()))
         given.setdefault("face_id", np.arange(count))
+        given.setdefault("person", given["face_id"])
         unknown = {name: np.full((count, *shape), fill) for name, (shape, fill) in _ARRAYS.items() if name not in given}
         return cls(**given, **unknown, camera=camera, mirrored=mirrored)
 
@@ -76,6 +89,15 @@ class Gazes:
         if not isinstance(which, slice):
             which = np.arange(len(self))[which].reshape(-1)
         return replace(self, **{name: getattr(self, name)[which] for name in _ARRAYS})
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in _ARRAYS}
+
+    @property
+    def empty_status(self) -> str:
+        """The status of the frame's one row, if it has no faces."""
+        return NO_PARTICIPANT if self.set_aside else NO_FACE
 
     @property
     def has_gaze(self) -> np.ndarray:

@@ -2,9 +2,11 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
+from gazeline.estimation.result import Gazes
 from gazeline.geometry.angles import unit
 
 _WINDOW_S = 0.4
@@ -40,6 +42,12 @@ class GazeSmoother:
 
     def __init__(self) -> None:
         self._fixations: dict[int, _Fixation] = {}
+
+    def smooth(self, gazes: Gazes, time_s: float) -> Gazes:
+        """The stage: a frame's gazes, each steadied."""
+        faces = zip(gazes.face_id.tolist(), gazes.direction_cam, strict=True)
+        directions = [self(face_id, time_s, direction) for face_id, direction in faces]
+        return replace(gazes, direction_cam=np.reshape(directions, (-1, 3)))
 
     def __call__(self, face_id: int, time_s: float, direction: np.ndarray) -> np.ndarray:
         """The smoothed unit vector. NaN, as in a blink, comes back unchanged and leaves no trace."""

@@ -1,4 +1,4 @@
-"""Whether two sightings, moments apart, show the same head. This is no face recognition, and nothing is stored."""
+"""Whether two views, moments apart, show the same head. This is no face recognition, and nothing is stored."""
 
 import math
 from typing import NamedTuple
@@ -15,6 +15,9 @@ _WITH_HAIR = 1.5
 _BINS, _RANGES = [8, 24, 24], [0, 256, 112, 184, 80, 152]
 _COLOURLESS_SPREAD = 1.0
 _SAME_POSE_RAD = math.radians(12)
+_COLOUR_WEIGHT = 4.4
+# The pattern's weight, and what it gains where it can be trusted more or is all there is.
+_PATTERN_WEIGHT, _IN_SAME_POSE, _WITHOUT_COLOUR = 0.8, 0.8, 2.0
 
 
 class Appearance(NamedTuple):
@@ -40,8 +43,8 @@ class Appearance(NamedTuple):
     def distance(self, other: "Appearance") -> float:
         """0 for the same sight. Two people are seldom closer than 1, even in the same pose and studio."""
         same_pose = math.dist(self.slopes_rad, other.slopes_rad) < _SAME_POSE_RAD
-        pattern_weight = 0.8 + 0.8 * same_pose + 2.0 * (self.colourless and other.colourless)
-        return float(4.4 * (1 - self.colours @ other.colours) + pattern_weight * (1 - self.pattern @ other.pattern))
+        weight = _PATTERN_WEIGHT + _IN_SAME_POSE * same_pose + _WITHOUT_COLOUR * (self.colourless and other.colourless)
+        return float(_COLOUR_WEIGHT * (1 - self.colours @ other.colours) + weight * (1 - self.pattern @ other.pattern))
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

@@ -4,8 +4,10 @@ Screen pixels start at the top left as the viewer sees it. The camera looks back
 the camera's -x.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
@@ -13,6 +15,10 @@ from numpy.typing import ArrayLike
 
 _MIN_LONG_SIDE_MM = 100
 _MAX_PIXEL_ASPECT = 1.5
+_MM_PER_INCH = 25.4
+_DIAGONAL_RANGE_INCHES = 4.5, 500
+# A laptop; a screen that is taller than wide is mostly a phone or a tablet.
+_USUAL_INCHES, _USUAL_UPRIGHT_INCHES = 15.6, 8.0
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,10 @@ class Screen:
     """A screen whose point `lens_px` (by default the middle of its top edge) is at the lens.
 
     With no rotation it lies in the camera's plane z = 0. `rotation_rad` is a rotation vector about the lens, and
-    `shift_mm` then moves the screen in the camera frame.
+    `shift_mm` then moves the screen in the camera frame. With `size_estimated`, a calibration may change `size_mm`.
+
+    >>> Screen.from_diagonal((1600, 1200), inches=20).size_mm
+    (406.4, 304.8)
     """
 
     size_px: tuple[float, float]
@@ -28,6 +37,7 @@ class Screen:
     lens_px: tuple[float, float] | None = None
     rotation_rad: tuple[float, float, float] = (0.0, 0.0, 0.0)
     shift_mm: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    size_estimated: bool = False
 
     def __post_init__(self) -> None:
         fields = (self.size_px, self.size_mm, self.lens_px or (0, 0), self.rotation_rad, self.shift_mm)
@@ -39,6 +49,31 @@ class Screen:
             raise ValueError("the screen is under 100 mm long: give its size in millimetres, not centimetres or inches")
         if self.mm_per_px.max() > _MAX_PIXEL_ASPECT * self.mm_per_px.min():
             raise ValueError("the screen's sizes in pixels and millimetres differ in shape: give both as width, height")
+
+    @classmethod
+    def from_diagonal(
+        cls, size_px: tuple[float, float], inches: float, lens_px: tuple[float, float] | None = None
+    ) -> Self:
+        """A screen with square pixels."""
+        if not _DIAGONAL_RANGE_INCHES[0] <= inches <= _DIAGONAL_RANGE_INCHES[1]:
+            raise ValueError("a screen's diagonal is from {} to {} inches".format(*_DIAGONAL_RANGE_INCHES))
+        mm_per_px = inches * _MM_PER_INCH / max(math.hypot(*size_px), 1)
+        return cls(size_px, (round(size_px[0] * mm_per_px, 1), round(size_px[1] * mm_per_px, 1)), lens_px)
+
+    @classmethod
+    def guess(cls, size_px: tuple[float, float], lens_px: tuple[float, float] | None = None) -> Self:
+        """A screen of unknown size, for a calibration to estimate."""
+        inches = _USUAL_INCHES if size_px[0] >= size_px[1] else _USUAL_UPRIGHT_INCHES
+        return replace(cls.from_diagonal(size_px, inches, lens_px), size_estimated=True)
+
+    @property
+    def diagonal_inches(self) -> float:
+        return math.hypot(*self.size_mm) / _MM_PER_INCH
+
+    def scaled_size_mm(self, factor: float) -> tuple[float, float]:
+        """Never smaller than a screen can be."""
+        factor = max(factor, min(1.01 * _MIN_LONG_SIDE_MM / max(self.size_mm), 1))
+        return self.size_mm[0] * factor, self.size_mm[1] * factor
 
     @cached_property
     def mm_per_px(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gazeline.calibration.fit import ADVICE, ROUGH_ERROR_DEG, Validation, mean_error, validate
+from gazeline.calibration.fit import ADVICE, ROUGH_ERROR_DEG, Validation, mean_error
 from gazeline.calibration.stored import Calibration, ScreenError
 from gazeline.calibration.targets import gazes_per_target
 from gazeline.errors import GazelineError
@@ -17,7 +17,7 @@ from gazeline.live import messages
 from gazeline.live.hints import hint_for
 from gazeline.live.recording import SOURCE, Recording
 from gazeline.media.drawing import arrow_offset
-from gazeline.procedures.recordings import fit_to_gazes, samples_from_seat
+from gazeline.procedures.sampling import fit_to_gazes, validate_on
 from gazeline.tables.rows import table_rows
 
 Message = dict[str, Any]
@@ -125,13 +125,8 @@ class Session:
         groups = gazes_per_target(request.targets, self._collected)
         report = fit_to_gazes(request.targets, groups, request.screen, self._estimator)
         calibration, warnings = report.calibration, report.warnings
-        fresh = [
-            validate(calibration, look)
-            for target, group in zip(
-                request.fresh_targets, gazes_per_target(request.fresh_targets, self._collected), strict=True
-            )
-            if (look := samples_from_seat(target, group, np.array(calibration.seat_cam_mm)))
-        ]
+        fresh_groups = gazes_per_target(request.fresh_targets, self._collected)
+        fresh = validate_on(calibration, request.fresh_targets, fresh_groups)
         self.calibration, self._checks = calibration, report.checks + fresh
         self._estimator.reset()  # or it would stay with whoever calibrated before
         self._fresh_error = mean_error(fresh) if fresh else None
@@ -156,7 +151,7 @@ class Session:
 
     def _seat_hint(self, face: Gazes) -> str | None:
         calibration = self._estimator.calibration
-        if calibration and np.isnan(face.screen_px).all() and calibration.seat_distance(face.origin_cam_mm)[0] > 1:
+        if calibration and np.isnan(face.screen_px).all() and not face.is_participant.any():
             return "Move back to where you calibrated"
         return None
 
@@ -165,8 +160,8 @@ class Session:
 
 
 def _main_face(gazes: Gazes) -> int:
-    """The calibrated person, or else the largest face; 0 if there is none."""
-    return int(np.lexsort([gazes.box_px[:, 2], np.isfinite(gazes.screen_px[:, 0])])[-1]) if len(gazes) else 0
+    """The participant, or else the largest face; 0 if there is none."""
+    return int(np.lexsort([gazes.box_px[:, 2], gazes.is_participant])[-1]) if len(gazes) else 0
 
 
 def _describe_face(gazes: Gazes, index: int) -> Message:

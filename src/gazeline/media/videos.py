@@ -60,6 +60,12 @@ def count_frames(path: str | Path) -> int:
         return 0
 
 
+def clock_span_s(path: str | Path) -> tuple[float, float]:
+    """The `time_s` that a player shows as 0, and the length that the header promises."""
+    with open_video(path) as (container, _):
+        return (container.start_time or 0) / av.time_base, (container.duration or 0) / av.time_base
+
+
 def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame, None, None]:
     """Decode on `threads` threads: by default one, or up to four for large frames."""
     with open_video(path) as (container, stream):

@@ -1,25 +1,28 @@
-"""From photos or a video and a table of targets to a calibration."""
+"""From photos, clips or a video, and a table of targets, to a calibration."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from gazeline.calibration.fit import CalibrationReport, PoorFitError, TargetSamples, fit_calibration
-from gazeline.calibration.stored import Setup, seat_distance
-from gazeline.calibration.targets import Target, gazes_per_target, read_photo_targets, read_timed_targets
+from gazeline.calibration.fit import CalibrationReport, PoorFitError, misses_px
+from gazeline.calibration.targets import Target, gazes_per_target, read_targets
 from gazeline.errors import GazelineError, UsageError
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.result import Gazes
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.screen import Screen
-from gazeline.media.inputs import find_inputs, read_frames
+from gazeline.media.inputs import Input, find_inputs, read_frames
 from gazeline.media.photos import read_photo
+from gazeline.media.videos import clock_span_s
+from gazeline.procedures.sampling import fit_to_gazes
 from gazeline.progress import progress_bar
-from gazeline.spreadsheets import read_sheet
 
-_MAX_PEOPLE_TRIED = 4
+# Clocks that start this near to 0 read the same in a player and in a table.
+_SAME_CLOCK_S = 0.1
+_CLOCKS = "as a player shows them", "as the time_s of predict's table"
 
 
 def calibrate(
@@ -31,106 +34,81 @@ def calibrate(
     camera: Camera | str | Path | None = None,
     mirrored: bool = False,
 ) -> CalibrationReport:
-    """Fit a person and a screen from photos, a folder of them or one video, and a CSV file of targets.
+    """Fit a person and a screen from a CSV file of targets, and one video, or a photo or clip for each target.
 
     The result's `calibration` can be saved, or given to `predict` and `GazeEstimator`.
     """
     found = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
-    photos, videos = ([item.source for item in found if item.kind == kind] for kind in ("photo", "video"))
-    timed = not photos or (bool(videos) and "start_s" in read_sheet(targets, ("x_px", "y_px")))
-    if timed and len(videos) != 1:
-        raise UsageError("calibrate takes photos or one recorded video; for a webcam, use gazeline live")
-    shown = read_timed_targets(targets, screen) if timed else read_photo_targets(targets, screen, photos)
-    estimator = GazeEstimator(model=model, camera=camera, mirrored=mirrored)
-    groups = _from_video(shown, estimator, videos[0]) if timed else _from_photos(shown, estimator)
-    try:
-        return fit_to_gazes(shown, groups, screen, estimator)
-    except PoorFitError as error:
-        raise PoorFitError(f"{targets}: {error}. First check that each row names the right photo or time") from error
-    except GazelineError as error:
-        raise GazelineError(f"{targets}: {error}") from error
+    if any(item.kind == "camera" for item in found):
+        raise UsageError("calibrate takes photos or recorded video; for a webcam, use gazeline live")
+    shown = read_targets(targets, screen, found)
+    return fit_to_recordings(shown, targets, screen, GazeEstimator(model=model, camera=camera, mirrored=mirrored))
 
 
-def fit_to_gazes(
-    targets: Sequence[Target], groups: Sequence[Sequence[Gazes]], screen: Screen, estimator: GazeEstimator
+def fit_to_recordings(
+    targets: Sequence[Target], table: str | Path, screen: Screen, estimator: GazeEstimator
 ) -> CalibrationReport:
-    """Fit to each target's uncorrected frames. Of several people, take the nearest whose eyes follow the targets."""
-    seen = [gazes for group in groups for gazes in group if gazes.has_gaze.any()]
-    if not seen or (camera := seen[0].camera) is None:
-        raise GazelineError("no face with open eyes was seen at any target: face the camera, in good light")
-    setup = Setup(estimator.model.name, camera, seen[0].mirrored, estimator.model.sha256)
-
-    def fit_person(seat_cam_mm: np.ndarray) -> CalibrationReport:
-        looks = [samples_from_seat(target, group, seat_cam_mm) for target, group in zip(targets, groups, strict=True)]
-        unseen = [target.name for target, look in zip(targets, looks, strict=True) if look is None]
-        return fit_calibration([look for look in looks if look], screen, setup, unseen)
-
-    nearest, *others = _seats(seen)
-    try:
-        return fit_person(nearest)
-    except GazelineError:
-        for seat_cam_mm in others:
-            with suppress(GazelineError):
-                return fit_person(seat_cam_mm)
-        raise
+    """Times are read as a player shows them and as the video's own clock has them, and the better fit is kept."""
+    readings = read_on_both_clocks(targets, estimator)
+    reports, errors = {}, []
+    for clock, groups in readings.items():
+        try:
+            reports[clock] = fit_to_gazes(targets, groups, screen, estimator)
+        except GazelineError as error:
+            errors.append(error)
+    if not reports:
+        hint = ". First check that each row names the right file or time" * isinstance(errors[0], PoorFitError)
+        raise type(errors[0])(f"{table}: {errors[0]}{hint}") from errors[0]
+    clock = min(reports, key=lambda one: _mean_miss_px(reports[one], screen))
+    note = [f"the video's clock does not start at 0; the times fit best {clock}"] * (len(readings) > 1)
+    return replace(reports[clock], notes=(*reports[clock].notes, *note))
 
 
-def samples_from_seat(target: Target, frames: Sequence[Gazes], seat_cam_mm: np.ndarray) -> TargetSamples | None:
-    """The open-eyed frames of whoever sits in the seat, if there are any."""
-    rows = []
-    for gazes in filter(len, frames):
-        distances = seat_distance(gazes.origin_cam_mm, seat_cam_mm)
-        face = distances.argmin()
-        if distances[face] <= 1 and gazes.has_gaze[face]:
-            rows.append((gazes.origin_cam_mm[face], gazes.direction_cam[face], gazes.cam_from_head[face]))
-    if not rows:
-        return None
-    origin_cam_mm, gaze_cam, cam_from_head = map(np.array, zip(*rows, strict=True))
-    return TargetSamples(np.array(target.point_px), origin_cam_mm, gaze_cam, cam_from_head, target.name)
-
-
-def _seats(frames: Sequence[Gazes]) -> list[np.ndarray]:
-    """The places where a face stays for most of the time, nearest to the lens first."""
-    origins = np.concatenate([gazes.origin_cam_mm for gazes in frames])
-    seats: list[tuple[int, np.ndarray]] = []
-    while len(origins):
-        # Start from an actual face: the median of two people lies between them.
-        start = origins[seat_distance(origins, np.median(origins, 0)).argmin()]
-        seat = np.median(origins[seat_distance(origins, start) <= 1], 0)
-        taken = np.minimum(seat_distance(origins, seat), seat_distance(origins, start)) <= 1
-        seats.append((int(taken.sum()), seat))
-        origins = origins[~taken]
-    most = max(count for count, _ in seats)
-    lasting = [seat for count, seat in seats if count >= most / 2]
-    return sorted(lasting, key=lambda seat: float(seat @ seat))[:_MAX_PEOPLE_TRIED]
-
-
-def _from_photos(targets: Sequence[Target], estimator: GazeEstimator) -> list[list[Gazes]]:
-    groups = []
+def read_on_both_clocks(targets: Sequence[Target], estimator: GazeEstimator) -> dict[str, list[list[Gazes]]]:
+    """Each target's frames, for each way to read the times that lies within the recordings. A player's comes first."""
+    groups: dict[str, dict[Target, list[Gazes]]] = {clock: {} for clock in _CLOCKS}
+    sources, ambiguous = list(dict.fromkeys(target.source for target in targets)), False
     with progress_bar("Calibrating", len(targets)) as advance:
-        for target in targets:
-            groups.append([estimator.photo(read_photo(target.photo))])
-            advance()
-    return groups
+        for source in sources:
+            own = [target for target in targets if target.source == source]
+            if Input.named(source).kind == "photo":
+                readings = [[[estimator.photo(read_photo(source))]]]
+            else:
+                readings = _from_video(own, source, estimator)
+            ambiguous |= len(readings) > 1
+            for clock, reading in zip(_CLOCKS, (readings[0], readings[-1]), strict=True):
+                groups[clock].update(zip(own, reading, strict=True))
+            advance(len(own))
+    return {clock: [groups[clock][target] for target in targets] for clock in _CLOCKS[: 1 + ambiguous]}
 
 
-def _from_video(targets: Sequence[Target], estimator: GazeEstimator, video: str) -> list[list[Gazes]]:
-    last_s = 0.0
-
-    def timed(advance: Callable[[float], None]) -> Iterator[tuple[float, Gazes]]:
-        nonlocal last_s
+def _from_video(targets: Sequence[Target], video: str, estimator: GazeEstimator) -> list[list[list[Gazes]]]:
+    start_s, timed, time_s = clock_span_s(video)[0], [], 0.0
+    zeros_s = [start_s, 0.0] if abs(start_s) > _SAME_CLOCK_S and targets[-1].is_timed else [start_s]
+    zeros_s = [zero_s for zero_s in zeros_s if targets[0].end_s + zero_s > start_s] or [start_s]
+    with closing(estimator.stream(read_frames(video))) as frames:
         for frame, gazes in frames:
-            advance((time_s := frame.time_s or 0.0) - last_s)
-            last_s = time_s
-            yield time_s, gazes
-
-    with (
-        closing(estimator.stream(read_frames(video))) as frames,
-        progress_bar("Calibrating", targets[-1].end_s) as advance,
-    ):
-        groups = gazes_per_target(targets, timed(advance))
-    if last_s < targets[-1].start_s:
+            time_s = frame.time_s or 0.0
+            if time_s >= targets[-1].end_s + max(zeros_s):
+                break
+            if any(targets[0].start_s <= time_s - zero_s < targets[-1].end_s for zero_s in zeros_s):
+                timed.append((time_s, gazes))
+    if not (zeros_s := [zero_s for zero_s in zeros_s if targets[-1].start_s + zero_s <= time_s]):
         raise GazelineError(
-            f"{video}: it ends at {last_s:.1f} s, before {targets[-1].name}: give times in seconds from its start"
+            f"{video}: it ends at {time_s - start_s:.1f} s, before {targets[-1].name}: "
+            "give times in seconds from its start"
         )
-    return groups
+    return [
+        gazes_per_target(
+            [target._replace(end_s=min(target.end_s, time_s - zero_s + 1e-3)) for target in targets],
+            ((at_s - zero_s, gazes) for at_s, gazes in timed),
+        )
+        for zero_s in zeros_s
+    ]
+
+
+def _mean_miss_px(report: CalibrationReport, screen: Screen) -> float:
+    """Over every frame. The reported error would hide a wrong clock, as it drops outliers and takes medians."""
+    checks = report.checks + report.outliers
+    each = [np.hypot(*misses_px(points_px, samples.target_px, screen).T).mean() for samples, points_px, _ in checks]
+    return float(np.mean(each + [np.hypot(*screen.size_px) / 4] * len(report.unseen)))

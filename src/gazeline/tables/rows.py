@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gazeline.estimation.result import NO_FACE, Gazes
+from gazeline.estimation.result import Gazes
 from gazeline.geometry.angles import angles_from_vector
 from gazeline.tables.schema import COLUMNS, MEASURES, Row
 
@@ -29,7 +29,7 @@ def table_rows(
     if tiles is not None:
         blank["tile"] = None
     if not len(gazes):
-        return [blank | {"status": NO_FACE}]
+        return [blank | {"status": gazes.empty_status}]
     rows = []
     for face, measures in enumerate(_measures(gazes).tolist()):
         row = blank | {name: value for name, value in zip(_NAMES, measures, strict=True) if value == value}
