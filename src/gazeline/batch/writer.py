@@ -66,6 +66,7 @@ class RowWriter:
     def _write_frames(self, item: Input, overlay: Draft | None) -> bool:
         """Whether the input was read to its end."""
         live, one_core = item.kind == "camera", self.workers == 1
+        set_aside: set[int] = set()
         with ExitStack() as stack:
             save = overlay and stack.enter_context(open_overlay(overlay.path, overlay.target.suffix, item))
             try:
@@ -78,6 +79,8 @@ class RowWriter:
                             save(draw_gazes(frame.rgb, gazes), frame.time_s)
                         self.tally.frames += 1
                     self.tally.frames_with_face += bool(len(gazes))
+                    self.tally.people_set_aside += len(set(gazes.set_aside) - set_aside)
+                    set_aside.update(gazes.set_aside)
                     if live:
                         self.sink.flush()
                         self.before_capture()
