@@ -131,3 +131,9 @@ def test_a_crowd_that_passes_neither_piles_up_nor_displaces_the_participant():
     for face_id, look in enumerate(looks, 1):
         seating.follow(frame([(0, SEAT, ANNA), (face_id, BESIDE, look / np.linalg.norm(look))], 0), 0.1)
     assert len(seating.roster.people) < 70 and seating.seated[0].number == 0
+
+
+@both_ways
+def test_a_series_of_short_tracks_that_drift_is_one_person(live):
+    spells = [(0.1, (face_id, SEAT, like(ANNA, 0.01 * face_id))) for face_id in range(9)]
+    assert chosen(*spells, live=live) == list(range(9))

@@ -154,7 +154,9 @@ class Roster:
         before.sums -= track.sums
         before.tracks -= 1
         others = {other.person for other in track.seen_beside}
-        costs = {person: _cost(track, person) for person in self.people if person.tracks and person not in others}
+        # Only someone who came earlier, or a series of short tracks would split into pairs.
+        earlier = (person for person in self.people if person.tracks and person.number < track.alone.number)
+        costs = {person: _cost(track, person) for person in earlier if person not in others}
         best = min(costs, key=costs.__getitem__, default=None)
         track.person = person = best if best and costs[best] < math.inf else track.alone
         person.sums += track.sums
