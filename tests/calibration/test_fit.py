@@ -125,7 +125,7 @@ def test_a_rough_fit_is_kept_with_advice():
 
 
 def test_blinks_and_no_faces_pass_through(calibration):
-    look: TargetSamples = Person().look((500, 500), frames=2)
+    look = Person().look((500, 500), frames=2)
     look.gaze_cam[0] = np.nan
     gaze = calibration.correct(look.origin_cam_mm, look.gaze_cam, look.cam_from_head)
     assert np.isnan(calibration.screen_px(look.origin_cam_mm, gaze)).tolist() == [[True] * 2, [False] * 2]

@@ -61,7 +61,7 @@ class CalibrationFolder:
     def _own_parts(self, recording: Path) -> list[Words]:
         """Folders above both the calibrations and the recording's own, such as the user's home, name nobody."""
         parts, others = (Path(os.path.abspath(path)).parts for path in (recording, self.folder))  # noqa: PTH100
-        shared = min(len(os.path.commonprefix([parts, others])), len(parts) - 2)
+        shared = sum(parts[:depth] == others[:depth] for depth in range(1, len(parts) - 1))
         last = parts[-1] if recording.is_dir() else recording.stem
         return [words_of(part) for part in (*parts[shared:-1], last)]
 
