@@ -18,7 +18,9 @@ _PUBLISHED = ("mpiifacegaze", "eyediap", "gaze360", "rt-gene", "eth-xgaze", "col
 _OWN = ("csv", "synthetic")
 # Any study may have a p1, or a table without names.
 _ANYONES_NAME = re.compile(r"\D*\d+|unknown|.", re.IGNORECASE)
-_REMEMBERED = 4096  # pictures of one training, shared among its people
+# The people with the most samples share these pictures. The others are a crowd, of whose pictures a sample is kept.
+_WELL_KNOWN, _REMEMBERED = 256, 2048
+_CROWD, _CROWD_PICTURES = "crowd", 512
 _LOOKED_AT = 1024  # pictures of one test person
 _HASH_WORDS = 4  # of 64 bits
 # Of 256. Among 339 real people no two came within 50, while most photos stay within 30 when shrunk and saved again.
@@ -27,7 +29,7 @@ _FACES_AT_ONCE = 128
 
 
 class Recognised(NamedTuple):
-    """`unknown` people share a name such as p1 with someone whom the model has seen, and nothing else."""
+    """`unknown` people share only a name such as p1, or a folder, with someone whom the model has seen."""
 
     seen: set[str]
     unknown: set[str]
@@ -37,20 +39,29 @@ class Recognised(NamedTuple):
             return []
         return [
             f"It is unknown whether {model} has seen {len(self.unknown)} of these people, such as "
-            f"'{min(self.unknown)}': it knows their names, but none of their pictures. They count as unseen."
+            f"'{min(self.unknown)}': it knows none of their pictures, and such names prove nothing. "
+            "They count as unseen."
         ]
 
 
 def remembering(spec: ModelSpec, parts: Sequence[Samples]) -> ModelSpec:
-    """The spec of a model that has also learnt from these samples."""
+    """The spec of a model that has also learnt from these samples. It grows by 16 bytes a person, and under 0.2 MB."""
     people = [(part.data, person, rows) for part in parts for person, rows in _by_person(part.data, part.rows).items()]
+    people.sort(key=lambda one: (-len(one[2]), person_digest(one[0].dataset, one[1])))
+    known, crowd = people[:_WELL_KNOWN], people[_WELL_KNOWN:]
     seen, pictures = set(spec.seen), dict(spec.seen_pictures)
-    for data, person, rows in people:
+
+    def add(owner: str, hashes: list[np.ndarray]) -> None:
+        if len(joined := np.unique(np.concatenate([_decoded(pictures.get(owner, "")), *hashes]), axis=0)):
+            pictures[owner] = joined.tobytes().hex()
+
+    for data, person, rows in known:
         seen |= {digest := person_digest(data.dataset, person), *_portraits(data, rows)}
-        hashes = picture_hashes(data, _spread(rows, max(_REMEMBERED // len(people), 1)))
-        known = np.unique(np.concatenate([_decoded(pictures.get(digest, "")), hashes]), axis=0)
-        if len(known):
-            pictures[digest] = known.tobytes().hex()
+        add(digest, [picture_hashes(data, _spread(rows, _REMEMBERED // len(known)))])
+    for data, person, rows in crowd:
+        seen |= _portraits(data, rows) or {person_digest(data.dataset if _is_own(data, person) else _CROWD, person)}
+    sample = [crowd[at] for at in _spread(np.arange(len(crowd)), _CROWD_PICTURES)]
+    add(_CROWD, [picture_hashes(data, rows[:1]) for data, _, rows in sample])
     return replace(spec, seen=tuple(sorted(seen)), seen_pictures=pictures)
 
 
@@ -58,15 +69,16 @@ def recognise(model: ModelSpec | StoredModel, data: PreparedData) -> Recognised:
     """Which people of `data` the model trained or validated on."""
     people, digests = _by_person(data, np.arange(len(data))), set(model.seen)
     namesakes = {person: digests.intersection(_spellings(data.dataset, person)) for person in people}
-    seen, unknown = set(), set()
-    for person, rows in people.items():
-        if _portraits(data, rows) & digests or any(_name_decides(model, data, person, d) for d in namesakes[person]):
-            seen.add(person)
-        elif namesakes[person]:
-            unknown.add(person)
+    seen = {
+        person
+        for person, rows in people.items()
+        if _portraits(data, rows) & digests or any(_name_decides(model, data, person, d) for d in namesakes[person])
+    }
+    in_crowd = {person for person in people if person_digest(_CROWD, person) in digests}
+    unknown = in_crowd | {person for person in people if namesakes[person]}
+
     settled = set().union(*namesakes.values()) if data.dataset in _PUBLISHED else set()
-    remembered = {digest: _decoded(text) for digest, text in model.seen_pictures.items() if digest not in settled}
-    if remembered:
+    if remembered := {owner: _decoded(text) for owner, text in model.seen_pictures.items() if owner not in settled}:
         owners = np.repeat(list(remembered), [len(hashes) for hashes in remembered.values()])
         known = np.concatenate(list(remembered.values()))
         alike = {
@@ -76,6 +88,9 @@ def recognise(model: ModelSpec | StoredModel, data: PreparedData) -> Recognised:
         # Once the very person is found under their name, others who resemble them are not they.
         found = set().union(*(alike[person] & namesakes[person] for person in people))
         seen |= {person for person in people if alike[person] - (found - namesakes[person])}
+        # A few of the crowd, found by their pictures, show whether this folder calls its people as training did.
+        if sampled := {person for person in people if _CROWD in alike[person]}:
+            seen, unknown = (seen | in_crowd, unknown) if sampled & in_crowd else (seen, set(people))
     return Recognised(seen, unknown - seen)
 
 
@@ -91,8 +106,13 @@ def picture_hashes(data: PreparedData, rows: np.ndarray) -> np.ndarray:
     return np.packbits(np.array(signs, bool)).view("<u8").reshape(-1, _HASH_WORDS)
 
 
+def _is_own(data: PreparedData, person: str) -> bool:
+    """Whether the name is this person's alone."""
+    return data.dataset in _PUBLISHED or not _ANYONES_NAME.fullmatch(person)
+
+
 def _name_decides(model: ModelSpec | StoredModel, data: PreparedData, person: str, digest: str) -> bool:
-    if data.dataset in _PUBLISHED or not _ANYONES_NAME.fullmatch(person):
+    if _is_own(data, person):
         return True
     # Without pictures the name is all there is, and a leak is the worse mistake. But every model that began as a
     # shipped one knows rendered people numbered from 001.
