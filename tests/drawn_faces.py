@@ -18,6 +18,10 @@ TINY = (
     "architecture.eyes={widths: [8, 16], blocks: [1, 1], attention_stages: [2], stem_width: 8, first_stride: 1}",
     *("batch_size=16", "learning_rate=3e-3", "device=cpu"),
 )
+NARROW = {
+    "gazetr-hybrid": {"widths": [4, 4], "blocks": [1, 1], "token_width": 8, "layers": 1, "heads": 2, "hidden_width": 8},
+    "spatial-weights": {"widths": [4] * 5, "hidden_width": 8},
+}
 
 
 def draw_face(pitch_rad, yaw_rad, skin=150, eyes_open=(1, 1)):

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from drawn_faces import drawn_store
+from drawn_faces import NARROW, drawn_store
 from skimage.data import astronaut
 
 import gazeline
@@ -14,7 +14,7 @@ from gazeline.estimation.model import GazeModel
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.network import GazeNetwork
 from gazeline.models.registry import MODELS
-from gazeline.models.spec import AresGaze, Backbone, Cadse, ModelSpec
+from gazeline.models.spec import AresGaze, Backbone, Cadse, Custom, ModelSpec
 from gazeline.training import export
 from gazeline.training.export import export_onnx
 
@@ -27,6 +27,8 @@ def one_block(spec):
     config = spec.architecture
     if os.environ.get("GAZELINE_FULL_SWEEP"):
         return spec
+    if isinstance(config, Custom):
+        return replace(spec, architecture=replace(config, arguments=NARROW[spec.name]))
     if isinstance(config, Cadse):
         first = {key: getattr(config, key)[:1] for key in ("widths", "token_widths", "heads")}
         return replace(spec, architecture=replace(config, blocks=(1,), **first))

@@ -17,9 +17,14 @@ from torch import Tensor, nn
 from gazeline.errors import GazelineError, UsageError
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.registry import MODELS
-from gazeline.models.spec import Custom, module_name
+from gazeline.models.spec import Architecture, Custom, module_name
 
 _SHIPPED = {spec.architecture.module for spec in MODELS.values() if isinstance(spec.architecture, Custom)}
+
+
+def is_users(config: Architecture) -> bool:
+    """Whether building this network takes code from outside gazeline."""
+    return isinstance(config, Custom) and config.module not in _SHIPPED
 
 
 class CustomBody(nn.Module):
@@ -27,7 +32,7 @@ class CustomBody(nn.Module):
 
     def __init__(self, config: Custom, crop: CropSpec, given: str | None) -> None:
         super().__init__()
-        if config.module in _SHIPPED:
+        if not is_users(config):
             given = config.module
         elif given is None or module_name(given) != config.module:
             raise UsageError(

@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from gazeline.models.ares import AresBody
 from gazeline.models.attention import set_form
 from gazeline.models.cadse import CadseBody
-from gazeline.models.custom import CustomBody
+from gazeline.models.custom import CustomBody, is_users
 from gazeline.models.registry import model_spec
 from gazeline.models.spec import AresGaze, Cadse, Custom, ModelSpec
 from gazeline.models.surround import blur_surround
@@ -111,7 +111,7 @@ def create_model(name: str) -> GazeNetwork:
 
 def unfilled_network(spec: ModelSpec, module: str | None = None) -> GazeNetwork:
     """Without the time and memory of random weights, unless other people's code may need them."""
-    with torch.device("cpu" if isinstance(spec.architecture, Custom) else "meta"):
+    with torch.device("cpu" if is_users(spec.architecture) else "meta"):
         return GazeNetwork(spec, module)
 
 

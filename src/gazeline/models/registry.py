@@ -17,6 +17,8 @@ RESNET14 = replace(ARES14, attention_stages=())
 RESNET18 = replace(ARES18, attention_stages=())
 RESNET50 = replace(RESNET18, blocks=(3, 4, 6, 3), bottleneck=True)
 
+_COMPARATORS = "gazeline.models.comparators"
+
 _BOTH = CropSpec()
 _EYES = CropSpec(face_px=None)
 _FACE = CropSpec(eye_size_wh=None)
@@ -122,6 +124,11 @@ MODELS = {
         ModelSpec("cadse-no-conv-projection", _LARGE_FACE, Cadse(conv_projection=False)),
         ModelSpec("cadse-no-deconv", _LARGE_FACE, Cadse(deconv=False)),
         ModelSpec("resnet50", _LARGE_FACE, AresGaze(face=RESNET50, head_width=0)),
+        # The papers' comparators: thesis, table 5.5, and CADSE, table 4
+        ModelSpec("gazetr-hybrid", _LARGE_FACE, Custom(module=f"{_COMPARATORS}:GazeTrHybrid")),
+        ModelSpec(
+            "spatial-weights", replace(_LARGE_FACE, face_px=448), Custom(module=f"{_COMPARATORS}:SpatialWeights")
+        ),
     )
 }
 

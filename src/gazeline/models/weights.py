@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from gazeline.errors import GazelineError
+from gazeline.models.comparators import AlexNet
 from gazeline.models.network import GazeNetwork, unfilled_network
 from gazeline.models.resnet import ResNet
 from gazeline.models.resolve import model_path
@@ -73,20 +74,21 @@ def load_weights(network: GazeNetwork, source: str | Path, changed: Collection[s
 
 
 def load_imagenet(network: GazeNetwork, source: str) -> None:
-    """Start every ResNet branch from a .safetensors file, or from a Hugging Face name such as timm/resnet50.a1_in1k."""
+    """Start every ResNet or AlexNet from a .safetensors file, or a Hugging Face name such as timm/resnet50.a1_in1k."""
     path = Path(source) if source.endswith(".safetensors") else _download(source)
     try:
         stored = load_file(path)
     except SafetensorError as error:
         raise GazelineError(f"{path}: not a safetensors file ({error})") from error
-    backbones = [module for module in network.modules() if isinstance(module, ResNet)]
+    backbones = [module for module in network.modules() if isinstance(module, ResNet | AlexNet)]
     if not backbones:
-        raise GazelineError(f"{source}: {network.spec.name} has no ResNet to load it into")
+        raise GazelineError(f"{source}: {network.spec.name} has no ResNet or AlexNet to load it into")
     for backbone in backbones:
         wanted = backbone.state_dict()
         fitted = {name: stored[name] for name in wanted if name in stored}
-        if backbone.conv1.in_channels == 1 and "conv1.weight" in fitted:
-            fitted["conv1.weight"] = fitted["conv1.weight"].sum(1, keepdim=True)
+        stem = next(iter(wanted))
+        if wanted[stem].shape[1] == 1 and stem in fitted:
+            fitted[stem] = fitted[stem].sum(1, keepdim=True)
         for name, value in wanted.items():
             if value.is_floating_point() and (name not in fitted or fitted[name].shape != value.shape):
                 raise GazelineError(f"{source}: does not fit {network.spec.name} (first at {name})")
