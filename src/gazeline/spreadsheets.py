@@ -32,8 +32,12 @@ _NUMBER_WITH = {
 
 
 def as_text(cell: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula. `Sheet.texts` takes it off again."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula. `cell_text` takes it off again."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def cell_text(cell: str) -> str:
+    return plain_text(cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell)
 
 
 def csv_cell(text: str) -> str:
@@ -69,9 +73,7 @@ class Sheet:
     def texts(self, column: str, *, optional: bool = False) -> list[str]:
         """A column's cells, with accents composed and plain spaces. An empty cell is an error unless `optional`."""
         cells = self._cells(column, optional)
-        texts = {
-            cell: plain_text(cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell) for cell in set(cells)
-        }
+        texts = {cell: cell_text(cell) for cell in set(cells)}
         return [texts[cell] for cell in cells]
 
     def numbers(self, column: str, *, optional: bool = False, mark: str | None = None) -> np.ndarray:
@@ -137,21 +139,49 @@ def read_sheet(path: str | Path, required: Sequence[str]) -> Sheet:
     path = Path(path)
     if path.is_file() and path.stat().st_size > _MAX_BYTES:
         raise GazelineError(f"{path}: a table may have at most {_MAX_BYTES // 10**6} MB")
-    [sheet] = read_sheet_parts(path, required, None)
+    [block] = read_blocks(path, required, None)
+    if not len(sheet := block.sheet()):
+        raise GazelineError(f"{path}: no rows below the header")
     return sheet
 
 
-def read_sheet_parts(path: Path, required: Sequence[str], rows_per_part: int | None) -> Iterator[Sheet]:
-    """`read_sheet` for a table of any size, in parts."""
+@dataclass(frozen=True)
+class Block:
+    """Lines below a header, not yet split into cells."""
+
+    path: Path
+    separator: str
+    columns: tuple[str, ...]
+    lines: list[str]
+    lines_before: int
+
+    def sheet(self) -> Sheet:
+        rows = list(_filled_rows(self.path, self.lines, self.lines_before, self.separator, len(self.columns)))
+        return Sheet(self.path, self.separator, self.columns, [cells for _, cells in rows], [line for line, _ in rows])
+
+
+def read_blocks(path: Path, required: Sequence[str], size: int | None) -> Iterator[Block]:
+    """A table of any length, in one or more blocks of about `size` lines."""
     with open_text(path) as file:
         top = _top_lines(file)
-        separator, header_line, columns = _find_header(path, top, required)
-        rows = _filled_rows(path, chain(top[header_line:], file), header_line, separator, len(columns))
-        if not (part := list(islice(rows, rows_per_part))):
-            raise GazelineError(f"{path}: no rows below the header")
-        while part:
-            yield Sheet(path, separator, columns, [cells for _, cells in part], [line for line, _ in part])
-            part = list(islice(rows, rows_per_part))
+        separator, done, columns = _find_header(path, top, required)
+        rest = chain(top[done:], file)
+        while True:
+            lines = list(islice(rest, size))
+            # A quoted cell may go on in the next line.
+            quotes = "".join(lines).count('"')
+            while quotes % 2 and (line := next(rest, "")):
+                lines.append(line)
+                quotes += line.count('"')
+            yield Block(path, separator, columns, lines, done)
+            if size is None or len(lines) < size:
+                return
+            done += len(lines)
+
+
+def has_columns(path: str | Path, names: Sequence[str]) -> bool:
+    with open_text(Path(path)) as file:
+        return any(set(names) <= set(columns) for *_, columns in _possible_headers(_top_lines(file)))
 
 
 @contextmanager
@@ -183,14 +213,18 @@ def _top_lines(file: TextIO) -> list[str]:
     return lines
 
 
-def _find_header(path: Path, top: list[str], required: Sequence[str]) -> tuple[str, int, tuple[str, ...]]:
+def _possible_headers(top: list[str]) -> list[tuple[str, int, tuple[str, ...]]]:
     # Line by line, because a wrong separator must not trip over the quotes of a later row.
-    candidates = [
+    return [
         (separator, line, tuple(map(_column_name, next(csv.reader([start[:100_000]], delimiter=separator)))))
         for line, start in enumerate(top, 1)
         if _is_filled(start)
         for separator in _SEPARATORS
     ]
+
+
+def _find_header(path: Path, top: list[str], required: Sequence[str]) -> tuple[str, int, tuple[str, ...]]:
+    candidates = _possible_headers(top)
     if not candidates:
         raise GazelineError(f"{path}: the file is empty")
     best = max(candidates, key=lambda found: (len(set(required) & set(found[2])), sum(map(bool, found[2]))))

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from gazeline.errors import GazelineError
-from gazeline.spreadsheets import Sheet, open_text, read_sheet_parts
+from gazeline.spreadsheets import Block, Sheet, cell_text, open_text, read_blocks
 from gazeline.tables.schema import COLUMNS, SCHEMA, STATUSES, Column
 from gazeline.tables.table import GazeTable
 
@@ -65,6 +65,8 @@ def recorded_sources(path: Path) -> tuple[list[str], bool]:
         has_time = ~np.isnan(part["time_s"])
         timed |= dict.fromkeys(part["source"][has_time])
         untimed |= not has_time.all()
+    if not (timed or untimed):
+        raise GazelineError(f"{path}: the table has no rows")
     return list(timed), untimed
 
 
@@ -73,9 +75,45 @@ def _parts(path: Path, needed: list[str], wanted: list[Column]) -> Iterator[_Par
 
 
 def _csv_parts(path: Path, needed: list[str], wanted: list[Column]) -> Iterator[_Part]:
-    for sheet in read_sheet_parts(path, needed, _ROWS_PER_PART):
-        mark = sheet.decimal_mark(name for name in COLUMNS if SCHEMA[name].kind is float and name in sheet)
-        yield {column.name: _csv_column(sheet, column, mark) for column in wanted if column.name in sheet}, sheet.error
+    for block in read_blocks(path, needed, _ROWS_PER_PART):
+        present = [column for column in wanted if column.name in block.columns]
+        if part := _plain_part(block, present):
+            yield part
+        elif len(sheet := block.sheet()):
+            mark = sheet.decimal_mark(name for name in COLUMNS if SCHEMA[name].kind is float and name in sheet)
+            yield {column.name: _csv_column(sheet, column, mark) for column in present}, sheet.error
+
+
+def _plain_part(block: Block, wanted: list[Column]) -> _Part | None:
+    """Lines as gazeline writes them, which NumPy reads five times faster. None if there is anything unusual."""
+    text = "".join(block.lines)
+    if block.separator != "," or not text.strip() or any(block.columns.count(one.name) > 1 for one in wanted):
+        return None
+    kinds = {column.name: object if column.kind is str else float for column in wanted}
+    fields = [(name, kinds[name]) if name in kinds else (f" {place}", "U1") for place, name in enumerate(block.columns)]
+    filled = text.replace(",,", ",nan,").replace(",,", ",nan,").replace(",\n", ",nan\n")
+    try:
+        rows = np.loadtxt(filled.split("\n"), fields, comments=None, delimiter=",", quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    if len(rows) != len(block.lines):
+        return None
+    arrays = {}
+    for column in wanted:
+        values = rows[column.name]
+        if column.kind is str:
+            texts = {cell: sys.intern(cell_text(cell)) for cell in set(values)}
+            odd = any(cell in ("", "nan") or cell != cell.strip() or ",nan," in cell or '"' in cell for cell in texts)
+            odd |= column.name == "status" and not texts.keys() <= set(STATUSES)
+            values = np.array([texts[cell] for cell in values], object)
+        elif column.kind is bool:
+            odd = not np.isin(values[~np.isnan(values)], (0, 1)).all()
+        else:
+            odd = not np.isfinite(values).all() if column.required else bool(np.isinf(values).any())
+        if odd:
+            return None
+        arrays[column.name] = values
+    return arrays, lambda row, cause: GazelineError(f"{block.path}, line {block.lines_before + 1 + row}: {cause}")
 
 
 def _csv_column(sheet: Sheet, column: Column, mark: str | None) -> np.ndarray:
