@@ -14,7 +14,12 @@ def summarize(
     tables: Annotated[list[Path], typer.Argument(metavar="TABLE|STUDY...", help="What gazeline predict has written.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the CSV files and report.html.")],
     names: Annotated[Path | None, typer.Option(metavar="CSV", help="source, face_id, person.")] = None,
-    trials: Annotated[Path | None, typer.Option(metavar="CSV", help="trial, start_s, end_s, and maybe source.")] = None,
+    trials: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="trial, start_s, end_s, and maybe source. Or a markers file.")
+    ] = None,
+    markers: Annotated[
+        bool, typer.Option("--markers", help="Take each table's trials from the NAME.markers.csv beside it.")
+    ] = False,
     areas: Annotated[
         Path | None,
         typer.Option(
@@ -40,6 +45,7 @@ def summarize(
         names=names,
         trials=trials,
         areas=areas,
+        markers=markers,
         elan=elan,
         bids=bids,
         faces=not no_faces,

@@ -6,11 +6,13 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from gazeline.events.spans import runs, time_within_s
-from gazeline.events.tracks import GAZE, Track
+from gazeline.events.tracks import EYES, GAZE, Track
 from gazeline.geometry.angles import angles_from_vector
 
 MIN_FRAME_RATE_HZ = 8.0  # at a lower rate, most blinks fall between frames
 DIP_SHARE = 0.72  # of the usual openness: a dip this deep is a blink even if no frame shows the eyes shut
+_LEAST_DEPTH = 0.25  # of a wide-open eye: narrow eyes waver by a large share of their openness
+_NARROW = 0.5
 _LONGEST_DIP_S = 0.25  # at half its depth; lids that stay low for longer follow a glance down
 _USUAL_OVER_S = 1.0
 _MOVING_SHARE = 0.9  # below it the lids are on their way, and the gaze is read badly
@@ -29,39 +31,42 @@ class Closures(NamedTuple):
 
 def find_closures(track: Track) -> Closures:
     shut = track["status"] == "eyes_closed"
-    eyes = np.where((track.usable | shut)[:, None], track.stack("left_eye_open", "right_eye_open"), np.nan).T
+    eyes = np.where((track.usable | shut)[:, None], track.stack(*EYES), np.nan).T
     # The wider eye decides, so that a wink is no blink. The narrower one spoils the gaze first.
-    share, least_share = (_share_of_usual(pick(*eyes), track.period_s) for pick in (np.fmax, np.fmin))
-    closures = _joined(track.spans(shut | _brief_dips(track, share, shut)))
+    wider, narrower = np.fmax(*eyes), np.fmin(*eyes)
+    usual = _usual(wider, track.period_s)
+    least_share = narrower / _usual(narrower, track.period_s)
+    closures = _joined(track.spans(shut | _brief_dips(track, wider, usual, shut)))
     start_s, end_s = closures.T
     long = end_s - start_s > track.rules.max_blink_s + 1e-4
 
     readable = track.spans(track.usable)
     before_s = time_within_s(readable, start_s - _WITNESS_S, start_s)
     after_s = time_within_s(readable, end_s, end_s + _WITNESS_S)
-    blinks = closures[~long & (end_s - start_s >= _SHORTEST_S) & (before_s > 0) & (after_s > 0)]
+    brief = closures[~long & (end_s - start_s >= _SHORTEST_S) & (before_s > 0) & (after_s > 0)]
+    # Lids that are low anyway, in a look down or a laugh, pass in and out of `eyes_closed` without a blink.
+    wavering = (usual < _NARROW) & (usual - wider < _LEAST_DEPTH)
+    blinks = brief[time_within_s(track.spans(~wavering), *brief.T) > 1e-4]
 
     middle_s = track.start_s + track.duration_s / 2
 
     def within(margin_s: float) -> np.ndarray:
-        return time_within_s(blinks, middle_s - margin_s, middle_s + margin_s) > 0
+        return time_within_s(brief, middle_s - margin_s, middle_s + margin_s) > 0
 
     return Closures(blinks, closures[long], within(1e-4) | (within(_LID_TRAVEL_S) & (least_share < _MOVING_SHARE)))
 
 
-def _share_of_usual(openness: np.ndarray, period_s: float) -> np.ndarray:
-    """Usual is the level with all dips of under a second filled in, so it follows a squint or a long look down."""
+def _usual(openness: np.ndarray, period_s: float) -> np.ndarray:
+    """The level with all dips of under a second filled in, which follows a squint or a long look down."""
     size = round(_USUAL_OVER_S / period_s) | 1
-    usual = minimum_filter1d(maximum_filter1d(np.nan_to_num(openness), size), size)
-    return openness / np.maximum(usual, 0.05)
+    return np.maximum(minimum_filter1d(maximum_filter1d(np.nan_to_num(openness), size), size), 0.05)
 
 
-def _brief_dips(track: Track, share: np.ndarray, shut: np.ndarray) -> np.ndarray:
+def _brief_dips(track: Track, openness: np.ndarray, usual: np.ndarray, shut: np.ndarray) -> np.ndarray:
     """The rows in the lower half of each dip that is deep and brief."""
-    dips = np.zeros(len(track), bool)
-    moving = share < _MOVING_SHARE
-    firsts, stops = runs(moving, track.follows_gap)
-    deep = np.fmin.reduceat(share, firsts) < DIP_SHARE
+    dips, share = np.zeros(len(track), bool), openness / usual
+    firsts, stops = runs(share < _MOVING_SHARE, track.follows_gap)
+    deep = np.logical_or.reduceat((share < DIP_SHARE) & (usual - openness >= _LEAST_DEPTH), firsts)
     pitch_rad, lens_rad = (angles_from_vector(line).pitch_rad for line in (track.stack(*GAZE), -track.origin_cam_mm))
     down = np.degrees(lens_rad - pitch_rad) > _LOOKING_DOWN_DEG
     deep &= ~(down[(firsts - 1).clip(0)] | down[stops.clip(max=len(track) - 1)])

@@ -16,13 +16,9 @@ GAZE = ("gaze_x", "gaze_y", "gaze_z")
 ORIGIN = ("origin_x_mm", "origin_y_mm", "origin_z_mm")
 BOX = ("box_left_px", "box_top_px", "box_width_px", "box_height_px")
 SCREEN = ("screen_x_px", "screen_y_px")
-NEEDED_COLUMNS = (
-    *GAZE,
-    *ORIGIN,
-    *BOX,
-    *SCREEN,
-    *("error_deg", "left_eye_open", "right_eye_open", "head_pitch_deg", "head_yaw_deg", "on_screen"),
-)
+EYES = ("left_eye_open", "right_eye_open")
+NEEDED_COLUMNS = (*GAZE, *ORIGIN, "error_deg")
+HELPFUL_COLUMNS = (*BOX, *SCREEN, *EYES, "head_pitch_deg", "head_yaw_deg", "on_screen")
 
 MEDIAN_S = 0.2  # a running median of this length takes out noise and leaves the edges of a glance where they are
 _LONGEST_FRAME_S = 0.25  # or three usual frames, if that is more; beyond it the recording has a hole
@@ -100,6 +96,7 @@ class Track:
 @dataclass(frozen=True, eq=False)
 class Recording:
     source: str
+    zero_s: float  # the time of frame 0, from which a player counts; the table may have been cut
     start_s: float
     end_s: float
     frames: int
@@ -135,7 +132,16 @@ def split_recording(source: str, table: GazeTable, names: Mapping[int, str], rul
         for status in ("no_face", "no_participant")
     }
     first_s, last_s, filmed_s = float(start_s[0]), float(end_s[-1]), float(duration_s.sum())
-    return Recording(source, first_s, last_s, len(start_s), filmed_s, period_s, faceless_s, tracks)
+    zero_s = _time_of_frame_0_s(start_s, table["frame"][first_rows], period_s)
+    return Recording(source, zero_s, first_s, last_s, len(start_s), filmed_s, period_s, faceless_s, tracks)
+
+
+def _time_of_frame_0_s(times_s: np.ndarray, frames: np.ndarray, period_s: float) -> float:
+    if frames[-1] > frames[0]:
+        period_s = (times_s[-1] - times_s[0]) / (frames[-1] - frames[0])
+    before_s = frames[0] * period_s
+    # Most containers start at 0, which an uneven frame rate would blur.
+    return 0.0 if abs(times_s[0] - before_s) < 0.05 * before_s else float(times_s[0] - before_s)
 
 
 def _check_times(source: str, frames: np.ndarray, first_frame_at_that_time: np.ndarray) -> None:

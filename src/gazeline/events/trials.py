@@ -7,6 +7,7 @@ from gazeline.events.sources import Sources, one_spelling
 from gazeline.events.tracks import Recording
 from gazeline.spreadsheets import read_sheet
 
+TRIAL_COLUMNS = ("trial", "start_s", "end_s")
 _OVERHANG_S = 0.25  # typed times are rounded
 
 
@@ -16,13 +17,18 @@ class Trial(NamedTuple):
     end_s: float
 
 
+def extent(recording: Recording) -> str:
+    return f"{recording.source}, which runs from {recording.start_s:.2f} to {recording.end_s:.2f} s"
+
+
 class Trials:
     """A trial without a `source` belongs to every recording. Names may repeat, and trials may overlap."""
 
     def __init__(self, path: str | Path, sources: Sources) -> None:
-        sheet = self._sheet = read_sheet(path, ("trial", "start_s", "end_s"))
+        sheet = self._sheet = read_sheet(path, TRIAL_COLUMNS)
         times = sheet.numbers("start_s").tolist(), sheet.numbers("end_s").tolist()
-        self.all = list(map(Trial, one_spelling(sheet.texts("trial")), *times))
+        self.names = one_spelling(sheet.texts("trial"))
+        self.all = list(map(Trial, self.names, *times))
         self._rows: dict[str, list[int]] = {source: [] for source in sources.all}
         self._recordings_left = []  # for each trial, those that it may yet fall into
         typed = sheet.texts("source", optional=True) if "source" in sheet else [""] * len(sheet)
@@ -37,20 +43,19 @@ class Trials:
     def of(self, recording: Recording) -> tuple[list[Trial], list[str]]:
         """A recording's trials, and notes for the user. A trial that lies in none of its recordings is an error."""
         rows, beyond = self._rows[recording.source], []
-        extent = f"{recording.source}, which runs from {recording.start_s:.2f} to {recording.end_s:.2f} s"
         for row in rows:
             name, start_s, end_s = self.all[row]
             if start_s >= recording.end_s - 1e-4 or end_s <= recording.start_s:
                 self._recordings_left[row] -= 1
                 if not self._recordings_left[row]:
                     raise self._sheet.error(
-                        row, f"trial {name!r} ({start_s:.10g} to {end_s:.10g} s) is outside {extent}"
+                        row, f"trial {name!r} ({start_s:.13g} to {end_s:.13g} s) is outside {extent(recording)}"
                     )
             if start_s < recording.start_s - _OVERHANG_S or end_s > recording.end_s + _OVERHANG_S:
                 beyond.append(row)
         notes = [] if rows else [f"{self._sheet.path}: no trial belongs to {recording.source}"]
         if beyond:
             more = f", as do {len(beyond) - 1} more" if len(beyond) > 1 else ""
-            cause = f"trial {self.all[beyond[0]].name!r} reaches outside {extent}{more}; that time counts as unknown"
-            notes.append(str(self._sheet.error(beyond[0], cause)))
+            cause = f"trial {self.all[beyond[0]].name!r} reaches outside {extent(recording)}{more}"
+            notes.append(str(self._sheet.error(beyond[0], f"{cause}; that time counts as unknown")))
         return [self.all[row] for row in rows], notes

@@ -23,7 +23,7 @@ class GazeMap:
     caption: str
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
-    marks: list[tuple[str, float, float]]
+    marks: list[tuple[str, float, float, int]]  # name, x, y, and how many earlier marks are in the way of its name
     boxes: list[tuple[str, float, float, float, float]]  # name, left, top, width, height
 
 
@@ -75,7 +75,10 @@ def gaze_map(coding: Coding, person: Person) -> GazeMap | None:
         top_left, bottom_right = np.sort(percent(np.array(corners)).clip(0, 100), 0)
         drawn.append((name, *top_left.tolist(), *(bottom_right - top_left).round(1).tolist()))
     caption = "Points on the screen, in pixels" if on_screen else "Yaw and pitch (°), as this person saw it"
-    placed = [(name, *percent(place).tolist()) for name, place in marks.items()]
+    placed: list[tuple[str, float, float, int]] = []
+    for name, place in marks.items():
+        x, y = percent(place).tolist()
+        placed.append((name, x, y, sum(abs(x - mark[1]) < 18 and abs(y - mark[2]) < 12 for mark in placed)))
     return GazeMap(density_picture(percent(points) / 100, ASPECT), caption, ticks(0), ticks(1), placed, drawn)
 
 

@@ -54,7 +54,7 @@ class BidsWriter:
             subject = subjects[person.name]
             self._participants.append((subject, coding.recording.source, person.name))
             stem = f"{subject}/beh/{subject}_task-{_TASK}"
-            self._write_samples(f"{stem}_recording-eye1_physio", person.track, coding.recording.start_s)
+            self._write_samples(f"{stem}_recording-eye1_physio", person.track, coding.recording.zero_s)
             self._write_events(f"{stem}_events.tsv", coding, person, subjects)
 
     def finish(self, methods: str, citation: str) -> None:
@@ -63,6 +63,8 @@ class BidsWriter:
             "dataset_description.json", description | {"GeneratedBy": [{"Name": "gazeline", "Version": __version__}]}
         )
         self._draft("README").write_text(f"{methods}\n\n{citation}\n", encoding="utf-8")
+        # What a second run has set aside is no part of the data set.
+        self._draft(".bidsignore").write_text("*.earlier*\n", encoding="utf-8")
         self._tsv("participants.tsv", [("participant_id", *_PARTICIPANT_COLUMNS), *self._participants])
         self._json("participants.json", _PARTICIPANT_COLUMNS)
         self._json(f"task-{_TASK}_events.json", {"TaskName": _TASK} | _EVENT_COLUMNS)
@@ -108,7 +110,7 @@ class BidsWriter:
     def _write_events(self, name: str, coding: Coding, person: Person, subjects: dict[str, str]) -> None:
         events = [(*event[:3], subjects.get(event.target, event.target)) for event in person.events()]
         events += [(trial.start_s, trial.end_s, "trial", trial.name) for trial in coding.trials]
-        zero_s = coding.recording.start_s
+        zero_s = coding.recording.zero_s
         rows = [(f"{start - zero_s:.4f}", f"{end - start:.4f}", *texts) for start, end, *texts in sorted(events)]
         if rows:
             self._tsv(name, [("onset", "duration", *_EVENT_COLUMNS), *rows], numbers=2)

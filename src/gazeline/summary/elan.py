@@ -37,7 +37,7 @@ def write_elan(path: Path, coding: Coding, video: Path | None, table: Path) -> N
     slots, count = SubElement(root, "TIME_ORDER"), 0
     times_ms: dict[str, int] = {}
     # A player counts from the first frame, whatever the container's clock says.
-    zero_s, last_s = coding.recording.start_s, coding.recording.end_s
+    zero_s, last_s = coding.recording.zero_s, coding.recording.end_s
     taken: set[str] = set()
     for name, person, annotations in _tiers(coding):
         name = _text(name)

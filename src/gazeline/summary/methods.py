@@ -15,7 +15,7 @@ from gazeline.events.rules import Rules
 from gazeline.events.summary import Summary
 from gazeline.events.targets import HEAD_RADIUS_MM, LENS_RADIUS_DEG
 from gazeline.events.tracks import MEDIAN_S
-from gazeline.models.registry import WEIGHTS
+from gazeline.models.registry import DEFAULT_MODEL, WEIGHTS, shipped_weights
 
 CITATION = (
     f"The gazeline authors. gazeline: Where people look, from ordinary photos, videos and webcams "
@@ -77,7 +77,12 @@ def methods(summary: Summary, records: Sequence[StudyTable | None], rules: Rules
 
 def _making(record: StudyTable | None) -> str:
     if record is None or not record.settings:
-        return "gazeline [add the version, model and options: only a study's tables record them]"
+        default = shipped_weights(DEFAULT_MODEL)
+        assert default
+        return (
+            f"gazeline {__version__} (model {default.name}; default settings) "
+            "[check these defaults: only a study's tables record how they were made]"
+        )
     settings = record.settings
     sha256 = str(settings.get("model"))
     shipped = (row.name for row in WEIGHTS if row.onnx_sha256 == sha256)

@@ -1,32 +1,23 @@
 """`summarize`: one table at a time, so that memory is that of the longest recording."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
-
-from gazeline.errors import GazelineError, UsageError
+from gazeline.errors import UsageError
 from gazeline.events import figures
-from gazeline.events.areas import HALVES, Area, read_areas
-from gazeline.events.coding import Coding, code_recording
-from gazeline.events.names import Names
+from gazeline.events.coding import Coding
 from gazeline.events.rules import Rules
-from gazeline.events.sources import Sources
 from gazeline.events.summary import Summary, rounded, write_csv
-from gazeline.events.tracks import NEEDED_COLUMNS, split_recording
-from gazeline.events.trials import Trials
 from gazeline.progress import progress_bar
 from gazeline.storage.folder import check_folder, fill_folder, recorded_files
 from gazeline.storage.identity import file_sha256, is_among
 from gazeline.storage.provenance import Provenance
+from gazeline.summary.design import Design, File
 from gazeline.summary.inputs import SavedTable, find_tables
 from gazeline.summary.methods import methods
 from gazeline.summary.outputs import EXPORT_FOLDERS, REPORT, Outputs
-from gazeline.tables.reading import read_table
-
-File = str | Path
 
 
 def summarize(
@@ -36,6 +27,7 @@ def summarize(
     names: File | None = None,
     trials: File | None = None,
     areas: File | None = None,
+    markers: bool = False,
     elan: bool = False,
     bids: bool = False,
     faces: bool = True,
@@ -43,6 +35,7 @@ def summarize(
 ) -> Summary:
     """Find the events in saved tables or studies. With a `folder`, also write the CSV files, report and exports.
 
+    `markers` takes each table's trials from the NAME.markers.csv beside it.
     `rules` are `max_error_deg`, `min_look_s` and `max_blink_s`. Notes are also warnings on the logger `gazeline`.
 
     >>> import tempfile, gazeline
@@ -65,19 +58,18 @@ def summarize(
         logging.getLogger("gazeline").warning(line)
 
     found = find_tables([tables] if isinstance(tables, str | Path) else tables, note)
-    design = _Design.read(found, names, trials, areas, thresholds)
-    columns = figures.COLUMNS | ({"trials": figures.trial_columns(design.area_names)} if trials else {})
+    design = Design.read(found, thresholds, names, trials, areas, markers)
+    columns = figures.COLUMNS | ({"trials": figures.trial_columns(design.area_names)} if design.trials else {})
     if folder is None:
         _fill(summary, found, design, columns, note, lambda *_: None)
         return summary
 
     folder = Path(folder)
-    typed = {name: Path(path) for name, path in {"names": names, "trials": trials, "areas": areas}.items() if path}
-    settings = asdict(thresholds) | {name: file_sha256(path) for name, path in typed.items()}
+    settings = asdict(thresholds) | {name: file_sha256(path) for name, path in design.files.items()}
     made = Provenance.of([table.path for table in found], settings)
     files = [REPORT, *(f"{name}.csv" for name in columns)]
     for file in files:
-        if is_among(folder / file, [*typed.values(), *(table.path for table in found)]):
+        if is_among(folder / file, [*design.files.values(), *(table.path for table in found)]):
             raise UsageError(f"{folder / file}: this is an input, and would be replaced; choose another folder")
     check_folder(folder, made, files)
     # What this run does not make again would no longer agree with the rest.
@@ -91,65 +83,10 @@ def summarize(
     return summary
 
 
-@dataclass(frozen=True)
-class _Design:
-    """What the user has said about the study."""
-
-    names: Names | None
-    trials: Trials | None
-    areas: Sequence[Area]
-    areas_path: File | None
-    rules: Rules
-
-    @classmethod
-    def read(
-        cls, tables: list[SavedTable], names: File | None, trials: File | None, areas: File | None, rules: Rules
-    ) -> "_Design":
-        paths = {}
-        for table in tables:
-            whole = [table.path.absolute(), *([table.record.origin] if table.record else [])]
-            for source, name in table.names.items():
-                paths[name] = [source, *map(str, whole if len(table.names) == 1 else [])]
-        sources = Sources(paths)
-        listed = Trials(trials, sources) if trials else None
-        trial_names = [trial.name for trial in listed.all] if listed else None
-        shown = read_areas(areas, trial_names) if areas else HALVES if listed else ()
-        return cls(Names(names, sources, [area.name for area in shown]) if names else None, listed, shown, areas, rules)
-
-    @property
-    def area_names(self) -> list[str]:
-        return list(dict.fromkeys(area.name for area in self.areas))
-
-    def codings(self, saved: SavedTable, note: Callable[[str], None]) -> Iterator[tuple[str, Coding]]:
-        """Each recording of a table, with its `source`."""
-        table = read_table(saved.path, NEEDED_COLUMNS)
-        if (untimed := np.isnan(table["time_s"])).any():
-            table = table[~untimed]
-        for source, rows in table.by_source():
-            name = saved.names[source]
-            try:
-                recording = split_recording(name, rows, self.names.of(name, rows) if self.names else {}, self.rules)
-            except ValueError as error:
-                raise GazelineError(f"{saved.path}: {error}") from error
-            if not recording.tracks:
-                note(f"{saved.path}: nobody is seen in {name}")
-            elif any(area.unit == "px" for area in self.areas) and np.isnan(rows["screen_x_px"]).all():
-                raise GazelineError(
-                    f"{saved.path}: it has no points on a screen, which the pixels of {self.areas_path} need; "
-                    "predict with --calibration, or give the areas as angles"
-                )
-            if both := {track.person for track in recording.tracks} & {*self.area_names}:
-                raise GazelineError(f"{self.areas_path}: {both.pop()!r} is also a face's id; rename this area")
-            trials, notes = self.trials.of(recording) if self.trials else ([], [])
-            for line in notes:
-                note(line)
-            yield source, code_recording(recording, self.areas, trials)
-
-
 def _fill(
     summary: Summary,
     tables: list[SavedTable],
-    design: _Design,
+    design: Design,
     columns: dict[str, tuple[str, ...]],
     note: Callable[[str], None],
     add: Callable[[Coding, SavedTable, str], None],

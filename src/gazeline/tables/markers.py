@@ -6,6 +6,16 @@ from gazeline.spreadsheets import csv_cell
 
 MARKER_COLUMNS = ("marker", "time_s")
 END_MARKER = "end"  # as trials, each marker lasts until the next; this one starts none
+MAX_MARKER_CHARACTERS = 1000
+
+
+def markers_beside(table: Path) -> Path:
+    """Where the markers of a table are kept.
+
+    >>> markers_beside(Path("gaze.csv")).name
+    'gaze.markers.csv'
+    """
+    return table.with_suffix(".markers.csv")
 
 
 def append_marker(path: Path, name: str, time_s: float) -> None:

@@ -22,10 +22,11 @@ _TRUTH = {"1": 1.0, "1.0": 1.0, "true": 1.0, "0": 0.0, "0.0": 0.0, "false": 0.0,
 _Part = tuple[dict[str, np.ndarray], Callable[[int, str], GazelineError]]
 
 
-def read_table(path: str | Path, columns: Collection[str] | None = None) -> GazeTable:
+def read_table(path: str | Path, columns: Collection[str] | None = None, optional: Collection[str] = ()) -> GazeTable:
     """Read a CSV or JSON Lines table of any length, also after a spreadsheet has saved it.
 
     `columns` names those that must be there, and leaves the other measures out, which saves time and memory.
+    The measures in `optional` are read too, and are all NaN if the table lacks them.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -34,10 +35,10 @@ def read_table(path: str | Path, columns: Collection[str] | None = None) -> Gaze
     array([0.04])
     """
     path = Path(path)
-    if unknown := [name for name in columns or () if name not in SCHEMA]:
+    if unknown := [name for name in (*(columns or ()), *optional) if name not in SCHEMA]:
         raise GazelineError(f"a table has no column named {unknown[0]}; it has {', '.join(SCHEMA)}")
     needed = list(dict.fromkeys([*_KEYS, *(columns or ())]))
-    wanted = [column for column in SCHEMA.values() if columns is None or column.name in (*needed, "tile")]
+    wanted = [column for column in SCHEMA.values() if columns is None or column.name in (*needed, *optional, "tile")]
     # An array grows in place; a list of parts would need twice the memory to be joined.
     arrays: dict[str, np.ndarray] = {}
     rows = 0
@@ -54,7 +55,8 @@ def read_table(path: str | Path, columns: Collection[str] | None = None) -> Gaze
         raise GazelineError(f"{path}: the table has no rows")
     if "tile" in arrays and np.isnan(arrays["tile"][:rows]).all():
         del arrays["tile"]
-    return GazeTable({name: array[:rows] for name, array in arrays.items()})
+    absent = {name: np.full(rows, np.nan) for name in optional if name not in arrays}
+    return GazeTable({name: array[:rows] for name, array in arrays.items()} | absent)
 
 
 def recorded_sources(path: Path) -> tuple[list[str], bool]:
