@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gazeline.errors import GazelineError as GazelineError
     from gazeline.estimation.annotation import draw_gazes as draw_gazes
     from gazeline.estimation.estimator import GazeEstimator as GazeEstimator
+    from gazeline.estimation.gallery import GalleryEstimator as GalleryEstimator
     from gazeline.estimation.result import Gazes as Gazes
     from gazeline.geometry.camera import Camera as Camera
     from gazeline.geometry.screen import Screen as Screen
@@ -31,6 +32,7 @@ _MODULES = {
     "Calibration": "calibration.stored",
     "Camera": "geometry.camera",
     "Frame": "media.frame",
+    "GalleryEstimator": "estimation.gallery",
     "GazeEstimator": "estimation.estimator",
     "GazeTable": "tables.table",
     "GazelineError": "errors",

@@ -10,7 +10,13 @@ _EXTRA_MODULES = {
 
 
 class GazelineError(Exception):
-    """Bad input. The message names the file and the cause; the command exits with status 1."""
+    """Bad input. The message names the file and the cause; the command exits with status 1.
+
+    >>> import gazeline
+    >>> gazeline.predict("examples")
+    Traceback (most recent call last):
+    gazeline.errors.GazelineError: examples: this is a folder; predict takes one photo
+    """
 
 
 class UsageError(GazelineError):

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gazeline.calibration.matching import calibration_folder
 from gazeline.errors import GazelineError
 from gazeline.estimation.estimator import GazeEstimator
+from gazeline.estimation.gallery import Estimator, new_estimator
 from gazeline.estimation.result import Gazes
 from gazeline.media.frame import Frame
 from gazeline.media.inputs import Input, read_frames
@@ -19,24 +21,36 @@ _last_used = threading.local()
 
 
 def predict(photo: str | Path | np.ndarray, **options: Any) -> Gazes:
-    """The gaze of each face in a photo file or an (H, W, 3) uint8 RGB array. `options` are `GazeEstimator`'s."""
+    """The gaze of each face in a photo file or an (H, W, 3) uint8 RGB array. `options` are `predict_video`'s.
+
+    >>> gazes = predict("examples/sample.jpg")
+    >>> gazes.status.tolist(), gazes.direction_cam.shape
+    (['ok'], (1, 3))
+    """
     if not isinstance(photo, str | Path):
         return _estimator(options).photo(Frame.from_array(photo))
     if Path(photo).is_dir():
         raise GazelineError(f"{photo}: this is a folder; predict takes one photo")
     if Input.named(photo).kind != "photo":
         raise GazelineError(f"{photo}: predict takes a photo; for a video or a camera, use predict_video")
-    return _estimator(options).photo(read_photo(photo))
+    return _estimator(_own_options(photo, options)).photo(read_photo(photo))
 
 
 def predict_video(source: str | Path, **options: Any) -> Generator[tuple[Frame, Gazes], None, None]:
-    """Each frame of a video or of `camera:N` with its gazes. `options` are `GazeEstimator`'s."""
-    return estimate_frames(source, GazeEstimator(**options))
+    """Each frame of a video or of `camera:N` with its gazes.
+
+    `options` are `GazeEstimator`'s, and `tiles` for a video call's gallery. `calibration` may be a study's folder.
+
+    >>> frame, gazes = next(predict_video("examples/sample.mp4", smooth=True))
+    >>> frame.time_s, gazes.face_id.tolist()
+    (0.0, [0])
+    """
+    return estimate_frames(source, new_estimator(**_own_options(source, options)))
 
 
 def estimate_frames(
     source: str | Path,
-    estimator: GazeEstimator,
+    estimator: Estimator,
     decoder_threads: int | None = None,
     frugal: bool = False,
     pixels: bool = True,
@@ -49,7 +63,8 @@ def estimate_frames(
     kind = Input.named(source).kind
     estimator.reset()
     # A pipe cannot be read again for its pixels.
-    if kind == "video" and (estimator.one_person or estimator.calibration) and (Path(source).is_file() or not pixels):
+    reviewable = kind == "video" and (Path(source).is_file() or not pixels)
+    if reviewable and isinstance(estimator, GazeEstimator) and (estimator.one_person or estimator.calibration):
         yield from estimator.review(lambda: read_frames(source, decoder_threads), frugal, pixels, advance)
         return
     frames = read_frames(source, decoder_threads)
@@ -64,11 +79,16 @@ def estimate_frames(
             yield result
 
 
-def _estimator(options: dict[str, Any]) -> GazeEstimator:
+def _own_options(source: str | Path, options: dict[str, Any]) -> dict[str, Any]:
+    folder = calibration_folder(options.get("calibration"))
+    return options | {"calibration": folder.find(source)} if folder else options
+
+
+def _estimator(options: dict[str, Any]) -> Estimator:
     """Loading the networks takes longer than a photo, so each thread keeps its last estimator while nothing changes."""
     key = [(name, value, _file_state(value)) for name, value in options.items()]
     if getattr(_last_used, "key", None) != key:
-        _last_used.estimator = GazeEstimator(**options)
+        _last_used.estimator = new_estimator(**options)
         _last_used.key = key
     return _last_used.estimator
 

@@ -174,7 +174,11 @@ def test_a_camera_file_of_another_shape_names_the_photo(run):
 
 def test_one_person_keeps_one_of_two(run):
     save_photo("two.png", np.hstack([portrait(), portrait()]))
-    assert [len(run("two.png", *option).out.splitlines()) - 1 for option in ([], ["--one-person"])] == [2, 1]
+    both, one = run("two.png"), run("two.png", "--one-person")
+    assert [len(result.out.splitlines()) - 1 for result in (both, one)] == [2, 1]
+    assert (both.errors, one.errors) == ([], ["Frames: 1, 100.0% with a face. People set aside: 1. Failures: 0."])
+    for _ in "made", "already done":
+        assert "People set aside: 1." in run("two.png", "--one-person", "-o", "t/").errors[0]
 
 
 def test_the_start_loads_only_what_it_needs(tmp_path):

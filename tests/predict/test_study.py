@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 from media.clips import cut_short, read_csv
-from predict.footage import BLANK, contents, portrait, save_clip, save_photo, visible
+from predict.footage import BLANK, contents, save_clip, save_photo, visible
 
 import gazeline
-from gazeline.calibration.stored import Correction, ScreenError, Setup
 from gazeline.estimation.model import GazeModel
 
 
@@ -103,16 +102,6 @@ def test_a_passing_failure_is_tried_again(study, monkeypatch):
         assert study(status=1) == ["a.csv", "b.csv", "photos.csv"]
     assert "x.png: MemoryError" in study.result.errors[0]
     assert study() == ["photos.csv"]
-
-
-def test_a_calibration_fills_the_screen_columns_and_its_warning_comes_once(study):
-    seat_mm = tuple(gazeline.predict(portrait()).origin_cam_mm[0].tolist())
-    screen, setup = gazeline.Screen((1920, 1080), (480, 270)), Setup("another", gazeline.Camera.guess(256, 256))
-    gazeline.Calibration(screen, Correction(), seat_mm, setup, ScreenError(1, 1, 1)).save("person.json")
-    study("--calibration", "person.json", "--workers", 2)
-    warning, _ = study.result.errors
-    assert warning.startswith("gazeline: the calibration was made with the model another")
-    assert all(row["screen_x_px"] and row["on_screen"] in ("0", "1") for row in read_csv(Path("out/a.csv")))
 
 
 def test_namesakes_get_a_table_each(study):

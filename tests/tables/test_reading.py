@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ def assert_holds(table, rows):
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
 def test_what_was_written_comes_back_across_parts(tmp_path, name):
     assert_holds(read_table(save(tmp_path / name, ROWS * 1500)), ROWS * 1500)
-    tiled = table_rows("a.mp4", 0, 0.0, GAZES, tiles=[4, 0])
+    tiled = table_rows("a.mp4", 0, 0.0, replace(GAZES, tile=np.array([4, 0])))
     assert_holds(read_table(save(tmp_path / name, tiled, tiled=True)), tiled)
 
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gazeline import GazelineError, TableWriter, table_rows
+from gazeline.errors import UsageError
 from gazeline.estimation.result import Gazes
 from gazeline.geometry.angles import head_rotation, vector_from_angles
 from gazeline.tables.schema import COLUMNS
@@ -83,5 +85,8 @@ def test_an_unknown_format_is_refused_before_anything_is_written():
 def test_a_gallery_gets_a_last_column_for_the_tile():
     stream = io.StringIO()
     sink = TableWriter(stream, tiled=True)
-    sink.append(table_rows("a.mp4", 0, 0.0, GAZES, tiles=[4, 0]) + table_rows("a.mp4", 1, 0.1, Gazes.of(), tiles=[]))
+    sink.write("a.mp4", 0, 0.0, gallery := replace(GAZES, tile=np.array([4, 0])))
+    sink.write("a.mp4", 1, 0.1, gallery[:0])
+    with pytest.raises(UsageError, match="tiled=True"):
+        TableWriter(io.StringIO()).write("a.mp4", 0, 0.0, gallery)
     assert [line.rsplit(",")[-1] for line in stream.getvalue().splitlines()] == ["tile", "4", "0", ""]

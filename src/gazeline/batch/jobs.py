@@ -7,6 +7,7 @@ from typing import Literal
 from gazeline.batch.overview import TableDetails
 from gazeline.batch.planning import Job
 from gazeline.batch.progress import progress_noter
+from gazeline.batch.settings import Estimators
 from gazeline.batch.spreading import write_inputs
 from gazeline.batch.tally import Tally
 from gazeline.batch.writer import RowWriter
@@ -77,14 +78,14 @@ def run_job(job: Job, wait: bool, helpers: Helpers | None = None) -> Outcome:
 def _make_table(job: Job, helpers: Helpers | None) -> Outcome:
     if job.settings.describe() != job.description:
         raise GazelineError("the worker has another version of gazeline, the model, the camera or the calibration")
-    provenance, estimator = job.provenance(), job.settings.estimator()
+    provenance, estimators = job.provenance(), Estimators(job.settings)
     workers = helpers.most + 1 if helpers else 1
     notices: list[str] = []
     with Draft(job.table.path) as draft:
         draft.remove_abandoned()
         with draft.open() as stream:
-            sink = TableWriter(stream, format_of(job.table.path))
-            writer = RowWriter(job.settings, estimator, sink, job.overlays, workers, report_kept=notices.append)
+            sink = TableWriter(stream, format_of(job.table.path), tiled=bool(job.settings.tiles))
+            writer = RowWriter(estimators, sink, job.overlays, workers, report_kept=notices.append)
             if job.progress:
                 writer.advance = progress_noter(job.progress)
             tally = write_inputs(writer, job.inputs, helpers)

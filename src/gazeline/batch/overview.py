@@ -26,12 +26,7 @@ class Summary(Tally):
     tables_kept: int = 0
 
     def __str__(self) -> str:
-        share = self.frames_with_face / max(self.frames, 1)
-        set_aside = f" People set aside: {self.people_set_aside:,}." if self.people_set_aside else ""
-        return (
-            f"Tables: {self.tables_made} made, {self.tables_kept} already done. "
-            f"Frames: {self.frames:,}, {share:.1%} with a face.{set_aside} Failures: {len(self.failures)}."
-        )
+        return f"Tables: {self.tables_made} made, {self.tables_kept} already done. {super().__str__()}"
 
 
 @dataclass

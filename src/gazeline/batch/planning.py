@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def plan_jobs(
     for item, place in zip(inputs, mirrored_places(inputs), strict=True):
         groups[place if item.kind == "video" else place.with_name("photos")].append(item)
     stems = Counter(path_key(place.with_suffix("")) for place in groups)
-    settings, description = settings.absolute(), settings.describe()
+    settings, describe = settings.absolute(), cache(Settings.describe)
     jobs = []
     for place, items in groups.items():
         located = [replace(item, path=str(Path(item.path).absolute())) for item in items]
@@ -65,7 +66,8 @@ def plan_jobs(
         if record and details and items[0].kind == "photo" and (others := _earlier_photos(details, located)):
             located, origin = [*located, *others], Path(record.provenance.origin)
         located.sort(key=lambda item: Path(item.path).name)
-        jobs.append(Job(tuple(located), origin, table, drawn, settings, description))
+        own = settings.narrowed(item.path for item in located)
+        jobs.append(Job(tuple(located), origin, table, drawn, own, describe(own)))
     return jobs
 
 

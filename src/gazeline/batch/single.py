@@ -10,7 +10,7 @@ from typing import TextIO
 
 from gazeline.batch.overlays import drawing_into, plan_overlays
 from gazeline.batch.places import check_targets
-from gazeline.batch.settings import Settings
+from gazeline.batch.settings import Estimators, Settings
 from gazeline.batch.spreading import write_inputs
 from gazeline.batch.tally import Report, Tally
 from gazeline.batch.writer import RowWriter
@@ -39,11 +39,13 @@ def write_table(
     overlays = plan_overlays(inputs, overlay)
     tables = [output] if isinstance(output, Path) else []
     check_targets([*(one.path for one in overlays.values()), *tables], inputs, settings.files().values())
-    estimator, live = settings.estimator(), any(item.kind == "camera" for item in inputs)
+    estimators, live = Estimators(settings), any(item.kind == "camera" for item in inputs)
 
     def write(stream: TextIO) -> Tally:
-        sink = TableWriter(stream, format_of(output) if isinstance(output, Path) else output)
-        writer = RowWriter(settings, estimator, sink, overlays, workers, report=report, report_kept=report)
+        sink = TableWriter(
+            stream, format_of(output) if isinstance(output, Path) else output, tiled=bool(settings.tiles)
+        )
+        writer = RowWriter(estimators, sink, overlays, workers, report=report, report_kept=report)
         with ExitStack() as stack:
             # A bar would garble rows that go to the same terminal.
             if sys.stderr.isatty() and not stream.isatty():

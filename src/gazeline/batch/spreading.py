@@ -6,10 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from gazeline.batch.overlays import Overlay
-from gazeline.batch.settings import Settings
+from gazeline.batch.settings import Estimators, Settings
 from gazeline.batch.tally import Tally
 from gazeline.batch.writer import RowWriter
-from gazeline.estimation.estimator import GazeEstimator
 from gazeline.media.inputs import Input
 from gazeline.parallel import Helpers, core_count
 from gazeline.tables.schema import Row
@@ -55,8 +54,9 @@ def _write_photos(writer: RowWriter, photos: Sequence[Input], helpers: Helpers, 
     ]
     early: dict[int, _Done] = {}
     due = 0
-    here, there = partial(_photo_rows, writer.settings, writer.estimator), partial(_photo_rows, writer.settings, None)
-    for position, result in helpers.map_unordered(here, there, tasks, workers - 1, partial(_load, writer.settings)):
+    settings = writer.estimators.settings
+    here, there = partial(_photo_rows, writer.estimators), partial(_helpers_rows, settings)
+    for position, result in helpers.map_unordered(here, there, tasks, workers - 1, partial(_load, settings)):
         early[position] = result
         writer.advance(len(tasks[position]))
         while due in early:
@@ -69,18 +69,20 @@ def _write_photos(writer: RowWriter, photos: Sequence[Input], helpers: Helpers, 
 
 
 # Only helpers call this, and they live for one run.
-_helpers_estimator = lru_cache(1)(Settings.estimator)
+_helpers_estimators = lru_cache(1)(Estimators)
 
 
 def _load(settings: Settings) -> None:
-    _helpers_estimator(settings)
+    _helpers_estimators(settings)
 
 
-def _photo_rows(settings: Settings, estimator: GazeEstimator | None, photos: dict[Input, Overlay | None]) -> _Done:
+def _helpers_rows(settings: Settings, photos: dict[Input, Overlay | None]) -> _Done:
+    return _photo_rows(_helpers_estimators(settings), photos)
+
+
+def _photo_rows(estimators: Estimators, photos: dict[Input, Overlay | None]) -> _Done:
     sink, overlays = RowList(), {photo: overlay for photo, overlay in photos.items() if overlay}
     kept_lines: list[str] = []
-    writer = RowWriter(
-        settings, estimator or _helpers_estimator(settings), sink, overlays, 1, report_kept=kept_lines.append
-    )
+    writer = RowWriter(estimators, sink, overlays, 1, report_kept=kept_lines.append)
     writer.write(photos)
     return _Done(sink.rows, writer.tally, kept_lines)

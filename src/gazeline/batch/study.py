@@ -13,7 +13,7 @@ from gazeline.batch.overview import OVERVIEW, Study, Summary, check_overview, up
 from gazeline.batch.places import check_targets
 from gazeline.batch.planning import Job, plan_jobs
 from gazeline.batch.progress import with_progress
-from gazeline.batch.settings import Settings
+from gazeline.batch.settings import Estimators, Settings
 from gazeline.batch.spreading import photo_workers
 from gazeline.batch.tally import Report, Tally
 from gazeline.errors import UsageError, require_extra
@@ -35,7 +35,7 @@ def run_study(
 ) -> Summary:
     """Write the tables of `inputs` into `folder`, on every core or on the Dask cluster at `scheduler`.
 
-    `options` are `GazeEstimator`'s, as names and paths. `report` hears of each failure and warning, and of each earlier
+    `options` are `predict_video`'s, as names and paths. `report` hears of each failure and warning, and of each earlier
     file that is kept.
 
     >>> import tempfile
@@ -53,7 +53,7 @@ def run_study(
     if not found:
         return summary
     # Bad settings fail here once, not in every job. The machine that plans for a cluster may have no GPU.
-    (replace(settings, device="cpu") if scheduler else settings).estimator()
+    Estimators(replace(settings, device="cpu") if scheduler else settings)
     jobs = plan_jobs(found, folder, checked_format(table_format), settings, plan_overlays(found, overlay))
     overlays = {item: one for job in jobs for item, one in job.overlays.items()}
     targets = [folder / OVERVIEW, *(job.table.path for job in jobs), *(one.path for one in overlays.values())]

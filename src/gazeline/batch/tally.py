@@ -19,6 +19,11 @@ class Tally:
     worth_retrying: bool = False  # a failure lay with the machine, not with the file's content
     people_set_aside: int = 0  # by `one_person`, counted in each input
 
+    def __str__(self) -> str:
+        share = self.frames_with_face / max(self.frames, 1)
+        set_aside = f" People set aside: {self.people_set_aside:,}." if self.people_set_aside else ""
+        return f"Frames: {self.frames:,}, {share:.1%} with a face.{set_aside} Failures: {len(self.failures)}."
+
     def add(self, other: "Tally", report: Report = lambda line: None) -> None:
         """Count `other` in, and report its failures and those of its warnings that are new."""
         new_warnings = [line for line in other.warnings if line not in self.warnings]

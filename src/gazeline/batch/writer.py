@@ -5,12 +5,11 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field
 
 from gazeline.batch.overlays import Overlay
-from gazeline.batch.settings import Settings
+from gazeline.batch.settings import Estimators
 from gazeline.batch.signals import uninterrupted
 from gazeline.batch.tally import Report, Tally
 from gazeline.errors import GazelineError
 from gazeline.estimation.annotation import draw_gazes
-from gazeline.estimation.estimator import GazeEstimator
 from gazeline.media.inputs import Input
 from gazeline.media.overlays import open_overlay
 from gazeline.prediction import estimate_frames
@@ -31,8 +30,7 @@ class RowWriter:
     set aside. `before_capture` runs between a camera's frames.
     """
 
-    settings: Settings
-    estimator: GazeEstimator
+    estimators: Estimators
     sink: Sink
     overlays: Mapping[Input, Overlay]
     workers: int | None = None
@@ -71,7 +69,8 @@ class RowWriter:
             save = overlay and stack.enter_context(open_overlay(overlay.path, overlay.target.suffix, item))
             try:
                 threads, drawn = 1 if one_core else None, bool(overlay)
-                results = estimate_frames(item.path, self.estimator, threads, one_core or drawn, drawn, self.advance)
+                estimator = self.estimators(item.path)
+                results = estimate_frames(item.path, estimator, threads, one_core or drawn, drawn, self.advance)
                 for frame, gazes in stack.enter_context(closing(results)):
                     with uninterrupted() if live else nullcontext():
                         self.sink.append(table_rows(item.source, frame.index, frame.time_s, gazes))

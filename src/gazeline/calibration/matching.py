@@ -66,6 +66,12 @@ class CalibrationFolder:
         return [words_of(part) for part in (*parts[shared:-1], last)]
 
 
+def calibration_folder(calibration: object) -> CalibrationFolder | None:
+    """None unless the option names a folder."""
+    named = calibration and isinstance(calibration, str | Path) and Path(calibration).is_dir()
+    return CalibrationFolder(str(calibration)) if named else None
+
+
 def _whose(name: list[Words]) -> list[Words]:
     return [own for part in name if (own := tuple(word for word in part if not is_kind_word(word)))]
 

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from gazeline.errors import UsageError
-from gazeline.files import atomic_path, is_among
+from gazeline.storage.atomic import atomic_path
+from gazeline.storage.identity import is_among
 
 
 def calibrate(

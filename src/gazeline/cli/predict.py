@@ -37,7 +37,11 @@ def predict(
         Path | None, typer.Option(metavar="FILE", help="The lens, as OpenCV or ROS saves it. Default: a guess.")
     ] = None,
     calibration: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="From gazeline calibrate; fills the screen columns.")
+        Path | None,
+        typer.Option(metavar="FILE|DIR", help="From gazeline calibrate: one person's, or a folder of everyone's."),
+    ] = None,
+    tiles: Annotated[
+        str | None, typer.Option(metavar="CxR", help="A video call's gallery, with a camera in each tile: 3x3.")
     ] = None,
     one_person: Annotated[bool, typer.Option("--one-person", help="Follow the participant only.")] = False,
     mirrored: Annotated[bool, typer.Option("--mirrored", help="The input is a mirror image.")] = False,
@@ -62,7 +66,7 @@ def predict(
 
     stop_like_ctrl_c()
     options: dict[str, Any] = {"model": model, "camera": camera, "calibration": calibration, "device": device}
-    options |= {"one_person": one_person, "mirrored": mirrored, "smooth": smooth}
+    options |= {"one_person": one_person, "mirrored": mirrored, "smooth": smooth, "tiles": tiles}
 
     if output and names_folder(output):
         from gazeline.batch.study import run_study
@@ -98,7 +102,10 @@ def predict(
     from gazeline.batch.single import write_table
 
     tally = write_table(found, table or chosen, Settings(**options), overlay, workers, _report, bool(missing))
-    raise typer.Exit(1 if missing or tally.failures else 0)
+    tally.failures += map(str, missing)
+    if tally.people_set_aside:
+        print(tally, file=sys.stderr)
+    raise typer.Exit(1 if tally.failures else 0)
 
 
 def _format(asked: Format | None, table: Path | None, live: bool) -> Literal["csv", "jsonl"]:

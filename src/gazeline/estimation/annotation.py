@@ -7,7 +7,12 @@ from gazeline.media.drawing import PALETTE, draw_arrow, draw_box
 
 
 def draw_gazes(image_rgb: np.ndarray, gazes: Gazes) -> np.ndarray:
-    """A copy of the image with each face's box and id, and an arrow from each eye that is a dot at eye contact."""
+    """A copy of the image with each face's box and id, and an arrow from each eye that is a dot at eye contact.
+
+    >>> drawn = draw_gazes(np.zeros((90, 120, 3), np.uint8), Gazes.of(box_px=[[30, 30, 40, 40]]))
+    >>> tuple(drawn[50, 30]) == PALETTE[0]
+    True
+    """
     image = np.array(image_rgb, order="C")
     # Vectors are in the true camera's frame, and a mirrored image shows them flipped.
     flip = np.array([-1 if gazes.mirrored else 1, 1, 1])

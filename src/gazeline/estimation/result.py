@@ -42,6 +42,10 @@ class Gazes:
 
     Pairs of eyes hold the person's right, then their left. Vectors are in the frame of `camera`. Pixels are those of
     the input: with `mirrored`, that is the mirror image of what `camera` saw.
+
+    >>> gazes = Gazes.of(direction_cam=[[0, 0, -1], [-0.5, 0, -0.866]], error_deg=[12, 5])
+    >>> gazes[gazes.error_deg < 10].yaw_deg.round().tolist()
+    [30.0]
     """
 
     face_id: np.ndarray  # (N,) from 0
@@ -64,6 +68,7 @@ class Gazes:
     camera: Camera | None = None
     mirrored: bool = False
     set_aside: tuple[int, ...] = ()  # each `person` whom `one_person` left out of this frame
+    tile: np.ndarray | None = None  # (N,) in a video call's gallery, from 0 along the rows
 
     def __post_init__(self) -> None:
         count = len(self.face_id)
@@ -88,11 +93,11 @@ class Gazes:
         """Select faces by a position, a slice, a mask or a list of positions."""
         if not isinstance(which, slice):
             which = np.arange(len(self))[which].reshape(-1)
-        return replace(self, **{name: getattr(self, name)[which] for name in _ARRAYS})
+        return replace(self, **{name: array[which] for name, array in self.arrays.items()})
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name) for name in _ARRAYS}
+        return {name: getattr(self, name) for name in _ARRAYS} | ({} if self.tile is None else {"tile": self.tile})
 
     @property
     def empty_status(self) -> str:

@@ -1,7 +1,5 @@
 """From a frame's gazes to its rows."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gazeline.estimation.result import Gazes
@@ -12,12 +10,8 @@ _NAMES = [column.name for column in MEASURES]
 _SCALES = 10.0 ** np.array([column.decimals for column in MEASURES])
 
 
-def table_rows(
-    source: str, frame: int, time_s: float | None, gazes: Gazes, tiles: Sequence[int] | None = None
-) -> list[Row]:
+def table_rows(source: str, frame: int, time_s: float | None, gazes: Gazes) -> list[Row]:
     """A frame's rows, ready for a sink, JSON or a data frame. A missing value is None.
-
-    In a video call's gallery, `tiles` gives each face's tile.
 
     >>> [row] = table_rows("a.mp4", 5, 0.2, Gazes.of(direction_cam=[[0, 0, -1]]))
     >>> row["status"], row["yaw_deg"], row["screen_x_px"]
@@ -26,7 +20,7 @@ def table_rows(
     # A file name that is not valid Unicode keeps its odd bytes as escapes.
     blank = dict.fromkeys(COLUMNS) | {"source": source.encode(errors="backslashreplace").decode(), "frame": frame}
     blank["time_s"] = None if time_s is None else round(time_s, 6)
-    if tiles is not None:
+    if gazes.tile is not None:
         blank["tile"] = None
     if not len(gazes):
         return [blank | {"status": gazes.empty_status}]
@@ -36,8 +30,8 @@ def table_rows(
         row["face_id"], row["status"] = int(gazes.face_id[face]), str(gazes.status[face])
         if row["screen_y_px"] is not None:
             row["on_screen"] = bool(gazes.on_screen[face])
-        if tiles is not None:
-            row["tile"] = int(tiles[face])
+        if gazes.tile is not None:
+            row["tile"] = int(gazes.tile[face])
         rows.append(row)
     return rows
 

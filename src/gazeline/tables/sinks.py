@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Protocol, TextIO
 
+from gazeline.errors import UsageError
 from gazeline.estimation.result import Gazes
 from gazeline.spreadsheets import csv_cell
 from gazeline.tables.rows import table_rows
@@ -42,6 +43,8 @@ class TableWriter:
             self._line = self._json_line
 
     def write(self, source: str, frame: int, time_s: float | None, gazes: Gazes) -> None:
+        if gazes.tile is not None and self._columns is COLUMNS:
+            raise UsageError("these faces are in a gallery's tiles, so their TableWriter needs tiled=True")
         self.append(table_rows(source, frame, time_s, gazes))
 
     def append(self, rows: Iterable[Row]) -> None:
