@@ -1,99 +1,76 @@
-"""Frames a second beside a peer and beside decoding alone, and what tracking gives up, on each clip.
+"""Frames a second beside Intel's pipeline, decoding alone and an earlier release, as a table for docs/speed.md.
 
-python benchmarks/peer.py PEER_SCRIPT CLIP... [--seconds 60] [--repeats 3] [--model FILE]
+python benchmarks/peer.py NETWORKS CLIP... [--earlier CHECKOUT] [--seconds 60] [--repeats 1]
 
-The peer script takes a video and prints a JSON line with `peer_fps`, `decode_only_fps` and `faces`. Clips are looped
-with ffmpeg, without encoding again. `command` counts everything from the start of `gazeline predict` to its table;
-`library` leaves out loading, as the peer does. Prints one JSON line per clip, with the median of the repeats.
+NETWORKS is the folder of Intel's four networks: see intel_pipeline.py. Needs ffmpeg and `pip install openvino`.
+gazeline gets each clip looped, since it has a start to pay for. The peer's start is not timed, so it gets one pass.
 """
 
 import argparse
 import json
 import math
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import cv2
 import numpy as np
+from timing import Cost, ffmpeg, meter, print_header, print_row, time_command, time_library, version_in
 
-from gazeline.estimation.estimator import GazeEstimator
-from gazeline.geometry.angles import angle_between_deg
-from gazeline.media.videos import read_video
+import gazeline
+from gazeline.parallel import core_count
 
-GAZELINE = [sys.executable, "-c", "from gazeline.cli.app import main; main()"]
+PEER, COMMAND, LIBRARY = "Intel's pipeline", "`gazeline predict`", "`gazeline.predict_video`"
+DECODING = "Decoding alone, on every core"
 
 
-def loop(clip: Path, seconds: float, folder: Path) -> tuple[Path, int, int]:
-    """The looped clip, its number of frames, and the number of loops."""
-    times_s = [frame.time_s for frame in read_video(clip)]
+def race(networks: Path, clip: Path, earlier: dict[str, Path], seconds: float, repeats: int) -> dict[str, str]:
+    """One column of the table. The runners take turns, and each figure is the median of the repeats."""
+    times_s = [frame.time_s for frame in gazeline.read_frames(clip)]
     loops = math.ceil(seconds / (times_s[-1] - times_s[0]))
-    looped = folder / clip.name
-    command = ["ffmpeg", "-v", "error", "-y", "-stream_loop", str(loops - 1), "-i", clip, "-an", "-c", "copy", looped]
-    subprocess.run(command, check=True)
-    return looped, loops * len(times_s), loops
-
-
-def race(peer: Path, video: Path, frames: int, estimator: GazeEstimator) -> dict[str, float]:
-    theirs = json.loads(subprocess.run([sys.executable, peer, video], check=True, stdout=subprocess.PIPE).stdout)
-    start = time.perf_counter()
-    options = ["--model", estimator.model.path, "-o", video.with_suffix(".csv")]
-    subprocess.run([*GAZELINE, "predict", video, *options], check=True)
-    command_fps = frames / (time.perf_counter() - start)
-    start, start_cpu = time.perf_counter(), time.process_time()
-    faces = sum(len(gazes) for _, gazes in estimator.stream(read_video(video)))
-    library_fps = frames / (time.perf_counter() - start)
+    runs: list[dict[str, Cost]] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        video, table = Path(scratch, clip.name), Path(scratch, "gaze.csv")
+        ffmpeg("-stream_loop", loops - 1, "-i", clip, "-an", "-c", "copy", video)
+        for _ in range(repeats):
+            whole, printed = meter(sys.executable, Path(__file__).with_name("intel_pipeline.py"), networks, clip)
+            peer_s, peer_cpu_s, peer_faces = json.loads(printed)
+            run = {PEER: Cost(loops * peer_s, loops * peer_cpu_s, whole.peak_mb)}
+            run |= {name: time_command("predict", video, "-o", table, checkout=path) for name, path in earlier.items()}
+            run[COMMAND] = time_command("predict", video, "-o", table)
+            run[LIBRARY] = time_library("for _ in predict_video(source): pass", video, table)
+            run[DECODING] = time_library("for _ in read_frames(source, count): pass", video, table, core_count())
+            runs.append(run)
+        rows = gazeline.read_table(table)
+    costs = {name: Cost(*np.median([run[name] for run in runs], axis=0)) for name in runs[0]}
+    frames, command = loops * len(times_s), costs[COMMAND]
+    faces = np.isfinite(rows["face_id"][rows["frame"] < len(times_s)]).sum()
     return {
-        "peer_fps": theirs["peer_fps"],
-        "decode_only_fps": theirs["decode_only_fps"],
-        "command_fps": command_fps,
-        "library_fps": library_fps,
-        "library_cpu_ms": 1000 * (time.process_time() - start_cpu) / frames,
-        "command_to_peer": command_fps / theirs["peer_fps"],
-        "library_to_peer": library_fps / theirs["peer_fps"],
-        "library_to_decoding": library_fps / theirs["decode_only_fps"],
-        "faces": faces,
-        "peer_faces": theirs["faces"],
+        **{f"{name}, frames a second": f"{frames / cost.seconds:,.0f}" for name, cost in costs.items()},
+        "**Command ÷ Intel's**": f"**{costs[PEER].seconds / command.seconds:.1f}**",
+        "Library ÷ Intel's": f"{costs[PEER].seconds / costs[LIBRARY].seconds:.1f}",
+        **{f"Command ÷ {name}": f"{costs[name].seconds / command.seconds:.2f}" for name in earlier},
+        "Command ÷ decoding alone": f"{costs[DECODING].seconds / command.seconds:.2f}",
+        "CPU ms a frame: Intel's / command / decoding": " / ".join(
+            f"{1000 * costs[name].cpu_s / frames:.1f}" for name in (PEER, COMMAND, DECODING)
+        ),
+        "Faces in one pass: Intel's / gazeline": f"{peer_faces:,} / {faces:,}",
+        "The command's peak memory, MB": f"{command.peak_mb:.0f}",
     }
-
-
-def against_full_processing(clip: Path, estimator: GazeEstimator) -> dict[str, float]:
-    """Tracking beside treating every frame as a photo. Neither is the truth: see tracking.py for that."""
-    differences_deg, photo_faces, ids = [], 0, set()
-    for frame, tracked in estimator.stream(read_video(clip)):
-        full = estimator.photo(frame)
-        photo_faces += len(full)
-        ids.update(tracked.face_id.tolist())
-        for face in tracked[tracked.has_gaze]:
-            same = np.linalg.norm((full.eyes_px - face.eyes_px).mean(1), axis=1) < face.box_px[0, 3] / 3
-            differences_deg += angle_between_deg(full.direction_cam[same & full.has_gaze], face.direction_cam).tolist()
-    return {"ids": len(ids), "photo_faces": photo_faces, "median_from_photo_deg": np.median(differences_deg or np.nan)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("peer", type=Path)
+    parser.add_argument("networks", type=Path)
     parser.add_argument("clips", type=Path, nargs="+")
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--model")
-    parser.add_argument("--speed-only", action="store_true", help="skip the comparison with full processing")
+    parser.add_argument("--earlier", type=Path, help="a checkout of another release, with its face networks built")
+    parser.add_argument("--seconds", type=float, default=60, help="clips are looped to at least this length")
+    parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()
-    cv2.setNumThreads(0)
-    estimator = GazeEstimator(args.model)
-    for clip in args.clips:
-        with tempfile.TemporaryDirectory() as scratch:
-            video, frames, loops = loop(clip, args.seconds, Path(scratch))
-            races = [race(args.peer, video, frames, estimator) for _ in range(args.repeats)]
-        figures = {name: statistics.median(one[name] for one in races) for name in races[0]}
-        figures |= {name: figures[name] / loops for name in ("faces", "peer_faces")}
-        figures |= {} if args.speed_only else against_full_processing(clip, estimator)
-        print(
-            json.dumps({"clip": clip.name, "frames": frames} | {k: round(v, 2) for k, v in figures.items()}), flush=True
-        )
+    earlier = {f"gazeline {version_in(args.earlier)}": args.earlier} if args.earlier else {}
+    columns = [race(args.networks, clip, earlier, args.seconds, args.repeats) for clip in args.clips]
+    print_header(f"{core_count()} cores", *(clip.stem for clip in args.clips))
+    for name in columns[0]:
+        print_row(name, *(column[name] for column in columns))
 
 
 if __name__ == "__main__":
