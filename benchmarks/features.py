@@ -1,253 +1,242 @@
 """Time and peak memory of every feature, through the library and the command, on a small and a tenfold input.
 
-python benchmarks/features.py [--video CLIP] [--crowd CLIP] [--only WORD] [--scale 0.2]
+python benchmarks/features.py [--video CLIP] [--crowd CLIP] [--photos DIR] [--earlier CHECKOUT] [--only WORD...]
 
-Without clips, a portrait that scikit-image ships is filmed. benchmarks/live.py times the page. Needs ffmpeg.
+Prints the tables of docs/speed.md. Needs ffmpeg. live.py times the page, and training.py the training.
 """
 
 import argparse
-import csv
-import json
-import shlex
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
-import numpy as np
-from skimage import data
+from inputs import SCREEN, SCREEN_OPTIONS, Inputs
+from timing import Cost, print_header, print_row, time_command, time_library, version_in
 
-import gazeline
-from gazeline.geometry.angles import unit
-from gazeline.geometry.normalization import HeadPose
 from gazeline.parallel import core_count
-from gazeline.synthesis.portraits import lift_portrait
-from gazeline.synthesis.render import render
-from gazeline.synthesis.scene import Scene
-
-GAZELINE = [sys.executable, "-c", "from gazeline.cli.app import main; main()"]
-# A child inherits the peak memory of the process that starts it, so a bare interpreter does the starting.
-METER = """
-import json, resource, subprocess, sys, time
-start = time.perf_counter()
-out = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, check=True).stdout
-seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-megabytes = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-print(json.dumps([seconds, used.ru_utime + used.ru_stime, megabytes, out[-30:].decode(errors="replace")]))
-"""
-# Imports are done before the clock starts; loading the networks is timed.
-LIBRARY = """
-import sys, time, av, onnxruntime, ai_edge_litert.interpreter
-from pathlib import Path
-from gazeline import *
-{imports}
-source, out, count = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
-start = time.perf_counter()
-{statement}
-print(time.perf_counter() - start)
-"""
-SCREEN = "--screen-px 1920x1080 --screen-mm 480x270"
-TRACK = "for _ in predict_video(source): pass"
 
 
 class Feature(NamedTuple):
+    """`command` and `statement` speak of the input `source`, its size `count` and an empty folder `out`."""
+
     name: str
-    unit: str
-    count: int
+    size: str
     make: Callable[[int], Path]
     command: str | None
     statement: str
     imports: str = ""
+    compared: bool = False  # with an earlier release
 
 
-class Inputs:
-    """Makes each input once, in a scratch folder."""
-
-    def __init__(self, folder: Path, video: Path | None, crowd: Path | None) -> None:
-        self.folder, self._given = folder, {1: video, 4: crowd}
-        self.portrait = cv2.cvtColor(data.astronaut(), cv2.COLOR_RGB2BGR)
-
-    def _new(self, name: str, make: Callable[[Path], object]) -> Path:
-        if not (path := self.folder / name).exists():
-            path.parent.mkdir(exist_ok=True)
-            make(path)
-        return path
-
-    def _scene(self, faces: int) -> Path:
-        row = np.hstack([self.portrait[:, 64:384]] * 4) if faces > 1 else self.portrait
-        sides = (1280 - row.shape[1]) // 2
-        image = cv2.copyMakeBorder(row, 104, 104, sides, sides, cv2.BORDER_REPLICATE)
-        return self._new(f"scene{faces}.jpg", lambda path: cv2.imwrite(str(path), image))
-
-    def video(self, frames: int, faces: int = 1, height: int = 720) -> Path:
-        """A short clip, encoded once and looped."""
-        given = self._given[faces]
-        sway = "" if given else "crop=1216:684:32+30*sin(t*PI):18,noise=alls=4:allf=t,"
-        source = ["-i", given] if given else ["-loop", "1", "-i", self._scene(faces), "-t", "2"]
-        encode = [*source, "-an", "-vf", f"{sway}scale=-2:{height},format=yuv420p", "-preset", "veryfast"]
-        short = ["-frames:v", "50"] if height > 720 else []
-        clip = given if given and height == 720 else self._new(f"{faces}-{height}.mp4", _ffmpeg(*encode, *short))
-        looped = _ffmpeg("-stream_loop", "-1", "-i", clip, "-an", "-c", "copy", "-frames:v", frames)
-        return self._new(f"{faces}-{height}-{frames}.mp4", looped)
-
-    def photo(self, megapixels: int) -> Path:
-        scale = (megapixels * 1e6 / (1280 * 720)) ** 0.5
-        image = cv2.resize(cv2.imread(str(self._scene(1))), None, fx=scale, fy=scale)
-        return self._new(f"{megapixels}.jpg", lambda path: cv2.imwrite(str(path), image))
-
-    def copies(self, path: Path, count: int) -> Path:
-        for number in range(count):
-            copy = self._new(f"{path.stem}x{count}/{number}{path.suffix}", lambda copy: shutil.copy(path, copy))
-        return copy.parent
-
-    def photos(self, count: int) -> Path:
-        return self.copies(self._scene(1), count)
-
-    def study(self, frames: int) -> Path:
-        return self.copies(self.video(frames // 4), 4)
-
-    def portraits(self, _: int = 0) -> Path:
-        return self.photos(3)
-
-    def rendered(self, count: int, *options: str) -> Path:
-        command = [*GAZELINE, "synthesize", self.portraits(), "-n", str(count), *options, "-o"]
-        name = f"rendered{count}{''.join(options)}"
-        return self._new(name, lambda path: subprocess.run([*command, path], check=True, capture_output=True))
-
-    def sitting(self, count: int) -> Path:
-        """Photos of a rendered person who looks at a grid of nine targets, and their table."""
-        rows = [("source", "x_px", "y_px")]
-        for number in range(count):
-            x_px, y_px = 120 + 840 * (number % 3), 90 + 450 * (number // 3 % 3)
-            image = _looking_at(x_px, y_px)
-            photo = self._new(f"sitting{count}/{number}.jpg", lambda path, bgr=image: cv2.imwrite(str(path), bgr))
-            rows.append((photo.name, x_px, y_px))
-        with (photo.parent / "targets.csv").open("w", newline="") as file:
-            csv.writer(file).writerows(rows)
-        return photo.parent
-
-
-def _ffmpeg(*arguments: object) -> Callable[[Path], object]:
-    return lambda path: subprocess.run(["ffmpeg", "-v", "error", "-nostdin", *map(str, arguments), path], check=True)
-
-
-@cache
-def _looking_at(x_px: int, y_px: int) -> np.ndarray:
-    seat_mm = np.array([0, 0, 560.0])
-    scene = Scene(HeadPose(np.eye(3), seat_mm), unit(np.array([240 - x_px / 4, y_px / 4, 0]) - seat_mm), variety=0)
-    image = render(lift_portrait(data.astronaut()), scene, gazeline.Camera.guess(640, 480)).image_rgb
-    return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-
-
-def features(inputs: Inputs) -> list[Feature]:
-    table = "predict {source} -o {out}/gaze.csv"
-    decode = "for _ in read_frames(source): pass"
-    study = "predict {source} -o {out}/"
+def prediction_features(inputs: Inputs) -> list[Feature]:
+    table, study = "predict {source} -o {out}/gaze.csv", "predict {source} -o {out}/"
+    video, folder = "for _ in predict_video(source{}): pass".format, "run_study(source, out{})".format
+    crowd = partial(inputs.video, faces=4)
     return [
-        Feature("photo", "megapixels", 2, inputs.photo, table, "predict(source)"),
-        Feature("folder", "photos", 200, inputs.photos, table, "run_study(source, out)"),
-        Feature("720p, decoding alone", "frames", 500, inputs.video, None, decode),
-        Feature("720p", "frames", 500, inputs.video, table, TRACK),
-        Feature("crowd", "frames", 250, lambda count: inputs.video(count, faces=4), table, TRACK),
-        Feature("4K, decoding alone", "frames", 100, lambda count: inputs.video(count, height=2160), None, decode),
-        Feature("4K", "frames", 100, lambda count: inputs.video(count, height=2160), table, TRACK),
+        Feature("One photo", "2 megapixels", inputs.photo, table, "predict(source)"),
+        Feature("Webcam photos", "50 photos", inputs.webcam_photos, table, folder(""), compared=True),
+        Feature("20-megapixel photos", "4 photos", inputs.large_photos, table, folder(""), compared=True),
+        Feature("720p", "150 frames", inputs.video, table, video("")),
+        Feature("720p, a crowd", "80 frames", crowd, table, video("")),
+        Feature("4K", "20 frames", partial(inputs.video, height_px=2160), table, video("")),
         Feature(
-            "overlay",
-            "frames",
-            200,
+            "`--overlay`",
+            "130 frames",
             inputs.video,
             f"{table} --overlay {{out}}/drawn.mp4",
-            "run_study(source, out, overlay=out / 'drawn.mp4')",
+            folder(", overlay=out / 'drawn.mp4'"),
+            compared=True,
         ),
-        Feature("study of four videos", "frames", 800, inputs.study, study, "run_study(source, out)"),
         Feature(
-            "synthesize",
-            "faces",
-            100,
+            "`--one-person --smooth`",
+            "80 frames",
+            crowd,
+            f"{table} --one-person --smooth",
+            video(", one_person=True, smooth=True"),
+        ),
+        Feature("`--tiles 3x3`", "30 frames", inputs.call, f"{table} --tiles 3x3", video(", tiles='3x3'")),
+        Feature("A study of four videos", "120 frames", inputs.study, study, folder("")),
+        Feature(
+            "`--calibration DIR`",
+            "1 participants",
+            inputs.calibrated,
+            f"{study} --calibration {{source}}-calibrations",
+            folder(", calibration=f'{source}-calibrations'"),
+        ),
+    ]
+
+
+def calibration_features(inputs: Inputs) -> list[Feature]:
+    return [
+        Feature(
+            "`calibrate`",
+            "18 photos",
+            inputs.sitting,
+            f"calibrate {{source}} --targets {{source}}/targets.csv {SCREEN_OPTIONS} -o {{out}}/person.json",
+            f"calibrate(source, source / 'targets.csv', {SCREEN})",
+        ),
+        Feature(
+            "`calibrate --at-lens`",
+            "30 frames",
+            inputs.at_lens,
+            "calibrate {source} --at-lens -o {out}/person.json",
+            "calibrate_at_lens(source)",
+        ),
+        Feature(
+            "`calibrate -o DIR/`",
+            "1 participants",
+            inputs.participants,
+            f"calibrate {{source}} {SCREEN_OPTIONS} -o {{out}}/",
+            f"calibrate_study(source, out, {SCREEN})",
+        ),
+        Feature(
+            "`Calibrator`",
+            "18 photos",
+            inputs.sitting,
+            None,
+            "calibrator = Calibrator()\n"
+            "for name, *point_px in list(csv.reader((source / 'targets.csv').open()))[1:]:\n"
+            "    calibrator.add(read_photo(source / name), tuple(map(float, point_px)))\n"
+            f"calibrator.fit({SCREEN})",
+            "import csv",
+        ),
+    ]
+
+
+def summary_features(inputs: Inputs) -> list[Feature]:
+    command, statement = "summarize {source} -o {out}", "summarize(source, out{})".format
+    return [
+        Feature("`read_table`", "10,800 frames", inputs.table, None, "read_table(source)"),
+        Feature("`summarize`, two people", "10,800 frames", inputs.table, command, statement("")),
+        Feature(
+            "`summarize --trials --elan --bids`",
+            "5,400 frames",
+            inputs.table,
+            f"{command} --trials {{source}}-trials.csv --elan --bids",
+            statement(", trials=f'{source}-trials.csv', elan=True, bids=True"),
+        ),
+        Feature("`summarize`, a study", "10 tables", inputs.tables, command, statement("")),
+    ]
+
+
+def data_features(inputs: Inputs) -> list[Feature]:
+    evaluation = (
+        "from gazeline.datasets.store import PreparedData\n"
+        "from gazeline.evaluation.output import write_evaluation\n"
+        "from gazeline.evaluation.sources import gather_predictions"
+    )
+    evaluate = "write_evaluation(gather_predictions([{}], PreparedData(source), include_seen=True), out)".format
+    return [
+        Feature(
+            "`synthesize`",
+            "30 faces",
             inputs.portraits,
             "synthesize {source} -n {count} -o {out}",
             "synthesize(source, count, out)",
             "from gazeline.synthesis.dataset import synthesize",
         ),
         Feature(
-            "prepare",
-            "faces",
-            100,
+            "`prepare`",
+            "30 faces",
             inputs.rendered,
             "prepare csv {source} -o {out}",
             "prepare('csv', source, out)",
             "from gazeline.datasets.prepare import prepare",
         ),
         Feature(
-            "evaluate",
-            "faces",
-            100,
-            lambda count: inputs.rendered(count, "--prepared"),
-            "evaluate ares-gaze-small --data {source} -o {out}",
-            "write_evaluation(gather_predictions(['ares-gaze-small'], PreparedData(source)), out, 6)",
-            "from gazeline.datasets.store import PreparedData\n"
-            "from gazeline.evaluation.output import write_evaluation\n"
-            "from gazeline.evaluation.sources import gather_predictions",
+            "`evaluate`",
+            "30 faces",
+            inputs.prepared,
+            "evaluate ares-gaze-small --data {source} --include-seen -o {out}",
+            evaluate("'ares-gaze-small'"),
+            evaluation,
         ),
         Feature(
-            "calibrate",
-            "photos",
-            45,
-            inputs.sitting,
-            f"calibrate {{source}} --targets {{source}}/targets.csv {SCREEN} -o {{out}}/person.json",
-            "calibrate(source, source / 'targets.csv', Screen((1920, 1080), (480, 270)))",
+            "`evaluate PREDICTIONS.csv`",
+            "30 faces",
+            inputs.prepared,
+            "evaluate {source}/samples.csv --data {source} -o {out}",
+            evaluate("source / 'samples.csv'"),
+            evaluation,
         ),
     ]
 
 
-def meter(command: Sequence[object]) -> tuple[float, float, float, str]:
-    """Seconds, seconds of CPU, the peak megabytes of the largest process, and the end of the output."""
-    done = subprocess.run([sys.executable, "-S", "-c", METER, *map(str, command)], capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{shlex.join(map(str, command))}\n{done.stderr}")
-    return tuple(json.loads(done.stdout))
+def run_command(feature: Feature, count: int, out: Path, checkout: Path | None = None) -> Cost:
+    shutil.rmtree(out, ignore_errors=True)
+    names = {"source": feature.make(count), "out": out, "count": count}
+    return time_command(*(word.format(**names) for word in str(feature.command).split()), checkout=checkout)
 
 
-def measure(feature: Feature, count: int, out: Path) -> list[str]:
-    source = feature.make(count)
+def run_library(feature: Feature, count: int, out: Path) -> Cost:
     shutil.rmtree(out, ignore_errors=True)
-    script = LIBRARY.format(imports=feature.imports, statement=feature.statement)
-    *_, megabytes, printed = meter([sys.executable, "-c", script, source, out, count])
-    library_s = float(printed.split()[-1])
-    cells = [feature.name, f"{count:,} {feature.unit}", f"{library_s:.2f}", f"{count / library_s:.0f}"]
-    if feature.command is None:
-        return [*cells, "", "", f"{megabytes:.0f}"]
-    shutil.rmtree(out, ignore_errors=True)
-    arguments = [word.format(source=source, out=out, count=count) for word in feature.command.split()]
-    command_s, cpu_s, megabytes, _ = meter([*GAZELINE, *arguments])
-    return [*cells, f"{command_s:.2f}", f"{cpu_s:.2f}", f"{megabytes:.0f}"]
+    return time_library(feature.statement, feature.make(count), out, count, feature.imports)
+
+
+def measure(feature: Feature, factors: list[int], out: Path, earlier: Path | None) -> list[str] | None:
+    """Prints the feature's row. Returns its row in the comparison with the earlier release, if it has one."""
+    small, unit = feature.size.split()
+    counts = [int(small.replace(",", "")) * factor for factor in factors]
+    library = [run_library(feature, count, out) for count in counts]
+    command = [run_command(feature, count, out) for count in counts if feature.command]
+    print_row(
+        feature.name,
+        " / ".join(f"{count:,}" for count in counts) + f" {unit}",
+        " / ".join(f"{cost.seconds:.2f}" for cost in library),
+        " / ".join(f"{cost.seconds:.2f}" for cost in command),
+        " / ".join(f"{cost.cpu_s:.1f}" for cost in command or library),
+        " / ".join(f"{cost.peak_mb:.0f}" for cost in command or library),
+    )
+    if not (earlier and feature.compared):
+        return None
+    count, costs = counts[-1], (run_command(feature, counts[-1], out, earlier), command[-1])
+    rates = [f"{count / cost.seconds:,.1f}" for cost in costs]
+    ratios = f"**{costs[0].seconds / costs[1].seconds:.2f}**", f"{costs[0].cpu_s / costs[1].cpu_s:.2f}"
+    return [feature.name, f"{count:,} {unit}", *rates, *ratios]
+
+
+def print_cold_start(photo: Path, releases: dict[str, Path | None]) -> None:
+    print_header("Cold start, s, median of five", *releases)
+    for name, words in ("`gazeline --help`", ["--help"]), ("One photo of 2 megapixels", ["predict", photo]):
+        runs = [[time_command(*words, checkout=path).seconds for path in releases.values()] for _ in range(5)]
+        print_row(name, *(f"{statistics.median(seconds):.2f}" for seconds in zip(*runs, strict=True)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--video", type=Path, help="a 720p clip of one face")
     parser.add_argument("--crowd", type=Path, help="a 720p clip of several faces")
-    parser.add_argument("--only", default="", help="the features whose name holds this word")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of every input")
-    arguments = parser.parse_args()
+    parser.add_argument("--photos", type=Path, help="a folder of webcam frames, as .jpg")
+    parser.add_argument("--earlier", type=Path, help="a checkout of another release, with its face networks built")
+    parser.add_argument("--only", nargs="+", help="the features whose name holds one of these words")
+    parser.add_argument("--factors", type=int, nargs="+", default=[1, 10], help="the sizes, as multiples of the small")
+    args = parser.parse_args()
+    earlier = {version_in(args.earlier): args.earlier} if args.earlier else {}
+    compared, failures = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = Inputs(Path(scratch), arguments.video, arguments.crowd)
-        print(f"{core_count()} cores. Cold start, median of five:")
-        for name, words in ("--help", ["--help"]), ("one photo", ["predict", inputs.photo(2)]):
-            print(f"- {name}: {statistics.median(meter([*GAZELINE, *words])[0] for _ in range(5)):.2f} s")
-        print("\n| Feature | Input | Library, s | Per second | Command, s | Command, CPU s | Peak MB |")
-        print("|---|---|--:|--:|--:|--:|--:|")
-        for feature in features(inputs):
-            if arguments.only in feature.name:
-                small = max(round(feature.count * arguments.scale), 1)
-                for count in small, 10 * small:
-                    print("|", " | ".join(measure(feature, count, Path(scratch, "out"))), "|", flush=True)
+        inputs = Inputs(Path(scratch), args.video, args.crowd, args.photos)
+        if not args.only:
+            print_cold_start(inputs.photo(2), earlier | {"Now": None})
+        print_header(f"{core_count()} cores", "Input", "Library, s", "Command, s", "CPU s", "Peak MB", left=2)
+        for group in prediction_features, calibration_features, summary_features, data_features:
+            for feature in group(inputs):
+                if not args.only or any(word.lower() in feature.name.lower() for word in args.only):
+                    try:
+                        compared.append(measure(feature, args.factors, Path(scratch, "out"), args.earlier))
+                    except RuntimeError as error:
+                        failures.append(f"{feature.name} failed: {error}")
+    if any(compared):
+        print_header(
+            "The command", "Input", *(f"{name}, a second" for name in [*earlier, "Now"]), "Faster", "By CPU", left=2
+        )
+        for row in filter(None, compared):
+            print_row(*row)
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":

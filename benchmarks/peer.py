@@ -19,6 +19,7 @@ from timing import Cost, ffmpeg, meter, print_header, print_row, time_command, t
 import gazeline
 from gazeline.parallel import core_count
 
+SAMPLE = Path(__file__).parents[1] / "examples/sample.mp4"
 PEER, COMMAND, LIBRARY = "Intel's pipeline", "`gazeline predict`", "`gazeline.predict_video`"
 DECODING = "Decoding alone, on every core"
 
@@ -67,6 +68,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()
     earlier = {f"gazeline {version_in(args.earlier)}": args.earlier} if args.earlier else {}
+    for checkout in None, *earlier.values():
+        time_command("predict", SAMPLE, checkout=checkout)  # so that no timed run compiles the source
     columns = [race(args.networks, clip, earlier, args.seconds, args.repeats) for clip in args.clips]
     print_header(f"{core_count()} cores", *(clip.stem for clip in args.clips))
     for name in columns[0]:

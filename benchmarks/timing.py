@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import gazeline
+
 GAZELINE = [sys.executable, "-c", "from gazeline.cli.app import main; main()"]
 
 # A child inherits the peak memory of the process that starts it, so a bare interpreter does the starting.
@@ -23,7 +25,7 @@ print(json.dumps([seconds, used.ru_utime + used.ru_stime, megabytes, out[-200:].
 _LIBRARY = """
 import json, sys, time, av, onnxruntime, ai_edge_litert.interpreter
 from pathlib import Path
-from gazeline import *
+{names}
 {imports}
 source, out, count = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
 start, start_cpu = time.perf_counter(), time.process_time()
@@ -41,8 +43,9 @@ class Cost(NamedTuple):
 def meter(*command: object, checkout: Path | None = None) -> tuple[Cost, str]:
     """What a process costs, and the last line that it prints. With a `checkout`, gazeline is imported from there."""
     words = list(map(str, command))
-    # Users have not set these.
-    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    # As on a user's machine: threads are not limited, and the source is compiled once.
+    unset = "_NUM_THREADS", "PYTHONDONTWRITEBYTECODE"
+    environment = {name: value for name, value in os.environ.items() if not name.endswith(unset)}
     if checkout:
         environment["PYTHONPATH"] = str(checkout.absolute() / "src")
     done = subprocess.run([sys.executable, "-S", "-c", _METER, *words], capture_output=True, text=True, env=environment)
@@ -59,9 +62,9 @@ def time_command(*arguments: object, checkout: Path | None = None) -> Cost:
 
 def time_library(statement: str, source: Path, out: Path, count: int = 0, imports: str = "") -> Cost:
     """A statement about `source`, `out` and `count`. Imports are not timed, but loading the networks is."""
-    whole, printed = meter(
-        sys.executable, "-c", _LIBRARY.format(imports=imports, statement=statement), source, out, count
-    )
+    names = "\n".join(f"from gazeline import {name}" for name in gazeline.__all__ if name in statement)
+    program = _LIBRARY.format(names=names, imports=imports, statement=statement)
+    whole, printed = meter(sys.executable, "-c", program, source, out, count)
     return Cost(*json.loads(printed), whole.peak_mb)
 
 
