@@ -8,6 +8,7 @@ import numpy as np
 from gazeline.estimation.model import Prediction
 from gazeline.estimation.result import EYES_CLOSED, EYES_HIDDEN, OK
 from gazeline.faces.picture import Picture, YuvPicture
+from gazeline.faces.reduced import ReducedPicture
 from gazeline.faces.tracker import TrackedFace
 from gazeline.geometry.angles import angles_from_vector, head_rotation, unit
 from gazeline.geometry.camera import Camera
@@ -15,6 +16,7 @@ from gazeline.geometry.crops import CropSpec, cut_crops
 from gazeline.geometry.head_pose import roll_matrix
 from gazeline.geometry.normalization import FaceView, HeadPose, view_face
 from gazeline.media.frame import Frame
+from gazeline.media.jpegs import JpegFrame
 
 # The mesh reads every profile that it disowns as a turn of about 60°, when it may be 90°. The network cannot know.
 _FULL_PROFILE_ERROR_DEG = 30.0
@@ -39,6 +41,8 @@ class Observation(NamedTuple):
 
 def picture_of(frame: Frame, mirrored: bool = False) -> Picture:
     """The frame as the camera saw it, which for a mirrored recording means flipped back."""
+    if isinstance(frame, JpegFrame) and frame.jpeg:
+        return ReducedPicture(frame.size_wh, frame.jpeg.decode, frame.jpeg.preview_shrink, mirrored)
     picture = YuvPicture(*frame.planes, frame.full_range, frame.bt709) if frame.planes else Picture(frame.pixels)
     return picture.mirrored() if mirrored else picture
 
@@ -60,10 +64,11 @@ def place(tracked: TrackedFace, pose: HeadPose, camera: Camera) -> Placed:
     return Placed(face_id, pose, eyes_px, (low.real, low.imag, high.real, high.imag), face.score, min_error_deg)
 
 
-def observe(placed: Placed, pixels: np.ndarray, picture: Picture, camera: Camera, spec: CropSpec) -> Observation:
-    """`pixels` is the picture in RGB if the model needs colour, and otherwise its luma."""
+def observe(placed: Placed, pixels: np.ndarray | None, picture: Picture, camera: Camera, spec: CropSpec) -> Observation:
+    """`pixels` is the picture in RGB if the model needs colour, and otherwise its luma, or None to take that."""
     view = view_face(spec.normalization, camera, placed.pose, placed.eyes_px)
-    face_image = view.warp(pixels)
+    step_px = (placed.box_px[3] - placed.box_px[1]) / view.size_px
+    face_image = view.warp(*picture.luma_at(step_px)) if pixels is None else view.warp(pixels)
     if not spec.needs_colour:
         face_image = picture.grey_from_luma(face_image)
     return Observation(placed, view, cut_crops(face_image, view.eyes_px, spec))

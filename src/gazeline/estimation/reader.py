@@ -101,7 +101,7 @@ class FrameReader:
     ) -> Seen:
         spec, known = self._model.crop, self._poses
         self._poses = {one.face: known.get(one.face) or fit_head_pose(one.face.landmarks_px, camera) for one in faces}
-        pixels = picture.luma
+        pixels = None
         if spec.needs_colour and faces:
             pixels = np.ascontiguousarray(frame.rgb[:, ::-1] if self.mirrored else frame.rgb)
         placed = (place(one, self._poses[one.face], camera) for one in faces)

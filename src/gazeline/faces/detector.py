@@ -1,6 +1,7 @@
 """MediaPipe's two BlazeFace detectors (Bazarevsky et al. 2019), run on any square of a picture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -29,6 +30,35 @@ class Detection:
     score: float
 
 
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A detector's answer for one square, anchor by anchor, which can be read at any threshold."""
+
+    offsets: np.ndarray
+    logits: np.ndarray
+    anchors_px: np.ndarray
+    image_from_crop: np.ndarray
+    mirrored: bool
+    level_rad: float
+
+    def detections(self, min_score: float, outside: Sequence[Square] = ()) -> list[Detection]:
+        """Surest first, leaving out what is centred in one of those squares."""
+        kept = np.flatnonzero(self.logits > math.log(min_score / (1 - min_score)))
+        if not kept.size:
+            return []
+        # Each row: the centre, the right eye, the left eye.
+        points = self.offsets[kept].reshape(-1, 8, 2)[:, (0, 3, 2) if self.mirrored else (0, 2, 3)]
+        points = (points + self.anchors_px[kept, None]) @ self.image_from_crop[:, :2].T + self.image_from_crop[:, 2]
+        for square in outside:
+            free = ~square.contains(points[:, 0])
+            kept, points = kept[free], points[free]
+        if not kept.size:
+            return []
+        scores = 1 / (1 + np.exp(-self.logits[kept, 0].astype(float)))
+        sides = np.maximum(self.offsets[kept, 2:4].mean(1), 1) * math.hypot(*self.image_from_crop[:, 0])
+        return _merge(points, sides, scores, self.level_rad)
+
+
 class FaceDetector:
     """`near` finds faces from about a seventh of the searched square; `far`, thrice as slow, from a fifteenth."""
 
@@ -41,19 +71,14 @@ class FaceDetector:
         self, picture: Picture, square: Square | None = None, min_score: float = 0.5, mirrored: bool = False
     ) -> list[Detection]:
         """The faces in the square, or in the whole picture, surest first."""
-        size = self._network.size_px
         square = square or Square.around(picture.width_px, picture.height_px)
+        return self.scan(picture, square, mirrored).detections(min_score)
+
+    def scan(self, picture: Picture, square: Square, mirrored: bool = False) -> Scan:
+        size = self._network.size_px
         image_from_crop = square.image_from_crop(size, mirrored)
         offsets, logits = self._network(picture.cut_rgb(image_from_crop, size))
-        kept = np.flatnonzero(logits > math.log(min_score / (1 - min_score)))
-        if not kept.size:
-            return []
-        scores = 1 / (1 + np.exp(-logits[kept, 0].astype(float)))
-        # Each row: the centre, the right eye, the left eye.
-        points = offsets[kept].reshape(-1, 8, 2)[:, (0, 3, 2) if mirrored else (0, 2, 3)] + self._anchors_px[kept, None]
-        points = points @ image_from_crop[:, :2].T + image_from_crop[:, 2]
-        sides = np.maximum(offsets[kept, 2:4].mean(1), 1) * math.hypot(*image_from_crop[:, 0])
-        return _merge(points, sides, scores, square.level_rad)
+        return Scan(offsets, logits, self._anchors_px, image_from_crop, mirrored, square.level_rad)
 
 
 def _anchors(size_px: int, cells: int, per_cell: int) -> np.ndarray:

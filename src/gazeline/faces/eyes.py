@@ -47,7 +47,7 @@ def with_corners(face: Face, corners: np.ndarray) -> Face:
 
 class EyeLocator:
     def __init__(self) -> None:
-        self._network = LiteNetwork("iris_landmark")
+        self._network = LiteNetwork("iris_landmark", batch=2)
 
     def __call__(self, picture: Picture, corners: np.ndarray, passes: int = 2) -> np.ndarray:
         """Better corners than those given, both as `corners_of` lays them out.
@@ -75,15 +75,17 @@ class EyeLocator:
 
     def _locate_once(self, picture: Picture, corners: np.ndarray) -> np.ndarray:
         gap, size = _gap(corners), self._network.size_px
-        found = np.empty((2, 2), complex)
-        for eye, (outer, inner) in enumerate(corners.tolist()):
-            centre = (outer + inner) / 2
-            square = Square(centre.real, centre.imag, _CROP_PER_GAP * abs(gap), math.atan2(gap.imag, gap.real))
-            # The network knows right eyes only.
-            image_from_crop = square.image_from_crop(size, mirrored=eye == 1)
-            points = self._network(picture.cut_rgb(image_from_crop, size))[0].reshape(-1, 3)[_OUTER_AND_INNER, :2]
-            found[eye] = ((points - 0.5) @ image_from_crop[:, :2].T + image_from_crop[:, 2]) @ (1, 1j)
-        return found
+        side_px, angle_rad = _CROP_PER_GAP * abs(gap), math.atan2(gap.imag, gap.real)
+        # The network knows right eyes only.
+        image_from_crops = np.array(
+            [
+                Square(centre.real, centre.imag, side_px, angle_rad).image_from_crop(size, mirrored=eye == 1)
+                for eye, centre in enumerate((corners.sum(1) / 2).tolist())
+            ]
+        )
+        outlines = self._network(*(picture.cut_rgb(matrix, size) for matrix in image_from_crops))[0]
+        points = outlines.reshape(2, -1, 3)[:, _OUTER_AND_INNER, :2] - 0.5
+        return (points @ image_from_crops[..., :2].swapaxes(1, 2) + image_from_crops[:, None, :, 2]) @ (1, 1j)
 
 
 def _gap(corners: np.ndarray) -> complex:

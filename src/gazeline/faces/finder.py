@@ -1,7 +1,4 @@
-"""What counts as a face, and the faces of a still photo.
-
-A score is a detector's, from 0 to 1. A logit is the mesh network's, from about -10 to 30.
-"""
+"""The faces of a still photo."""
 
 import math
 import threading
@@ -9,178 +6,120 @@ from dataclasses import replace
 
 import numpy as np
 
-from gazeline.faces.detector import Detection, FaceDetector, Kind
-from gazeline.faces.eyes import EyeLocator, corners_of, eyes_are_clear, shift_between
-from gazeline.faces.landmarker import Face, Landmarker
+from gazeline.faces.detector import Detection, Scan
+from gazeline.faces.eyes import eyes_are_clear
+from gazeline.faces.judge import HOLD_LOGIT, SURE_LOGIT, UNMISTAKABLE_LOGIT, FaceJudge, candidates
+from gazeline.faces.landmarker import Face
 from gazeline.faces.picture import Picture, Square
-from gazeline.faces.searches import PHOTO_TILE_PX, Search, close_up, plan_searches
+from gazeline.faces.searches import Search, plan_photo
 
-_MIN_FACE_PX = 16
-_MAX_SIZE_RATIO = 2  # between two detections of one face
 _RETRY_ZOOMS = (1.0, 0.75, 1.5)
 
-# What is worth the mesh network's time.
-_CANDIDATE_SCORE = 0.3
-_SEEN_TWICE_SCORE = 0.45
-_SEEN_ONCE_SCORE = 0.6
+# A plain face is proven by the mesh at first sight, and that pass counts toward its landmarks.
+_PLAIN_SCORE = 0.8
+_MAX_MISPLACEMENT = 0.12  # of the side, in that pass's crop, by shift, scale and roll together
 
-# Evidence is the two networks' joint opinion, in logits.
-_NEUTRAL_SCORE = 0.55
-_LOGITS_PER_SCORE = 20
-_HOPELESS_EVIDENCE = -7
-
-# What proves a new face.
-_SURE_LOGIT = 7.0  # the mesh alone
-_LIKELY_LOGIT = 3.0  # the mesh, with a confident detector
-_CONFIDENT_SCORE = 0.75
-_BOTH_DETECTORS_SUM = 1.45
-_BOTH_DETECTORS_PROFILE_SUM = 1.25  # the mesh takes things for frontal faces, hardly ever for profiles
-_SECOND_PASS_LOGIT = -4.0  # below this, a profile's landmarks are too rough to start from
-
-# What keeps a known face.
-_HOLD_LOGIT = 1.0  # the mesh alone; its landmarks are then good enough to start from
-_HOLD_PROFILE_SCORE = 0.6
-_MAX_OFF_CENTRE = 0.15  # of the face's side: the mesh is exact only near the middle of its crop
-
-# A logistic regression, rounded, of covered faces against face-like things.
-_COVERED_BIAS, _COVERED_PER_LOGIT, _COVERED_PER_SCORE, _COVERED_PER_SHARE_OUTSIDE = 2.3, 0.4, 10, -14
-_COVERED_PER_DRIFT, _COVERED_PER_DISAGREEMENT, _COVERED_PER_SLIP = -45, -5, -10
-_COVERED_WORTH_TESTING = 4
-_SLIP_RANGE = (0.2, 0.8)  # of anything that gets as far as that test
-
-# The mesh also sees faces where there are only parts of some: upright in one that is upside down, or astride two.
-_UNMISTAKABLE_LOGIT = 15.0
-_UPSIDE_DOWN_LEAD = 3.0  # of evidence, since nearly all faces are upright
-_ASTRIDE_SHARE = 0.6  # of its landmarks lie on other faces
-_ASTRIDE_SHARE_EACH = 0.15  # and this much on each of two
+# A face that only the finest tiles would find still leaves a hint in the survey.
+_HINT_SCORE = 0.1
+_STRONG_HINT_SCORE = 0.45  # in the survey or in a close-up; its tile is then searched
+_AROUND_HINT = 1.5
+_AROUND_FACE = 1.2  # hints within this many sides are parts of a known face
+# Shares of the finest tile's side.
+_LARGEST_HINT = 0.2  # a larger face would have been seen clearly
+_HINT_CLOSE_UP = 0.3
+_SMALL_FACE = 0.15  # beside such a face, or in a group, every tile is searched
+_GROUP = 4
 
 _THREAD = threading.local()
 
 
-class FaceFinder:
-    """Holds the face networks, so it is not to be shared between threads.
-
-    No network alone will do. Detectors take round things for faces; the mesh disowns profiles and covered faces.
-    """
-
-    def __init__(self) -> None:
-        self._detectors = {"near": FaceDetector("near"), "far": FaceDetector("far")}
-        self.landmarker, self.eye_locator = Landmarker(), EyeLocator()
+class FaceFinder(FaceJudge):
+    """Call it with a photo. It holds the face networks, so it is not to be shared between threads."""
 
     def __call__(self, picture: Picture) -> list[Face]:
         """The faces of a photo, largest first, located with all the care that the networks allow."""
-        faces = self.search(picture, plan_searches(picture.width_px, picture.height_px, PHOTO_TILE_PX), [])
+        survey, finest = plan_photo(picture.width_px, picture.height_px)
+        scans = [self.scan(picture, search) for search in survey]
+        plain = self._plain_faces(picture, candidates(scans))
+        if plain:
+            others = self._beside(picture, [face.square for face in plain], scans, finest)
+        else:
+            others = self.confirm(picture, candidates(scans + [self.scan(picture, tile) for tile in finest]), [])
         # A detector's doubts about a covered or tightly cropped face change with the scale and the side.
         whole = Square.around(picture.width_px, picture.height_px)
         for zoom in _RETRY_ZOOMS:
-            if any(face.logit > 0 for face in faces):
+            if plain or any(face.logit > 0 for face in others):
                 break
-            faces = _surest(faces + self.search(picture, (Search("near", whole.scaled(zoom), mirrored=True),), []))
-        return sorted((self._polish(picture, face) for face in faces), key=lambda face: -face.square.side_px)
+            others = _surest(others + self.search(picture, (Search("near", whole.scaled(zoom), mirrored=True),), []))
+        faces = plain + [self._polish(picture, face) for face in others]
+        return sorted((self.eye_locator.refine(picture, face) for face in faces), key=lambda face: -face.square.side_px)
 
-    def search(self, picture: Picture, searches: tuple[Search, ...], known: list[Square]) -> list[Face]:
-        """The faces that these searches find, apart from those in the known squares."""
-        detections = [detection for search in searches for detection in self._detect(picture, search)]
-        taken, faces = list(known), []
-        for detection in sorted(detections, key=lambda detection: -detection.score):
-            if detection.square.side_px < _MIN_FACE_PX or any(map(detection.square.coincides, taken)):
+    def _plain_faces(self, picture: Picture, detections: list[Detection]) -> list[Face]:
+        faces: list[Face] = []
+        tried: list[Square] = []
+        for detection in detections:
+            square = detection.square
+            if detection.score < _PLAIN_SCORE or any(map(square.coincides, tried)):
                 continue
-            face = self._confirm(picture, detection)
-            face = face and self._right_way_up(picture, face)
-            if face and not any(map(face.square.coincides, taken)):
-                faces.append(face)
-                taken.append(face.square)
-        return [face for face in faces if not _is_astride(face, [other for other in taken if other != face.square])]
+            tried.append(square)
+            first = self.landmarker(picture, square)
+            if first.logit < SURE_LOGIT or any(first.square.coincides(face.square) for face in faces):
+                continue
+            second = self.landmarker(picture, first.square, mirrored=True)
+            logit = (first.logit + second.logit) / 2
+            if logit > UNMISTAKABLE_LOGIT:
+                if _misplacement(square, second.square) > _MAX_MISPLACEMENT:
+                    first = self.landmarker(picture, second.square)
+                faces.append(Face((first.landmarks_px + second.landmarks_px) / 2, logit, detection.score))
+        return faces
 
-    def relocate(self, picture: Picture, square: Square, before: Face) -> Face | None:
-        """A known face, expected in the square. Less proof is asked than of a newcomer."""
-        # Mirrored, as at the face's confirmation: the mesh is a little lopsided, and a change of side would show.
-        if before.logit > -_HOLD_LOGIT and (face := self.landmarker(picture, square, True)).logit > _HOLD_LOGIT:
-            off_centre = math.dist(face.square[:2], square[:2]) > _MAX_OFF_CENTRE * square.side_px
-            return self.landmarker(picture, face.square, True) if off_centre else face
-        if closer := self._close_up(picture, square, "near"):
-            face = self._landmarks(picture, closer)
-            if closer.score > (_HOLD_PROFILE_SCORE if face.is_profile else _CONFIDENT_SCORE) or _evidence(face) > 0:
-                return face
-        return None
+    def _beside(
+        self, picture: Picture, plain: list[Square], survey: list[Scan], finest: tuple[Search, ...]
+    ) -> list[Face]:
+        """The faces beside the plain ones. Of the finest tiles, only those that the survey speaks for are searched."""
+        faces = self.confirm(picture, candidates(survey), plain)
+        known = plain + [face.square for face in faces]
+        if len(known) < _GROUP and min(square.side_px for square in known) > _SMALL_FACE * finest[0].square.side_px:
+            finest = self._hinted_tiles(picture, [square.scaled(_AROUND_FACE) for square in known], survey, finest)
+        return faces + self.search(picture, finest, known)
 
-    def _confirm(self, picture: Picture, detection: Detection) -> Face | None:
-        closer = self._close_up(picture, detection.square, "near")
-        best = max(detection, closer or detection, key=lambda seen: seen.score)
-        if best.score < (_SEEN_TWICE_SCORE if closer else _SEEN_ONCE_SCORE):
-            return None
-        face = self._landmarks(picture, best)
-        if _evidence(face) < _HOPELESS_EVIDENCE:
-            return None
-        face = self._second_pass(picture, face)
-        if face.logit > _SURE_LOGIT or (face.logit > _LIKELY_LOGIT and best.score > _CONFIDENT_SCORE):
-            return face
-        if closer and closer.score > _CONFIDENT_SCORE:
-            other = self._close_up(picture, closer.square, "far")
-            needed = _BOTH_DETECTORS_PROFILE_SUM if face.is_profile else _BOTH_DETECTORS_SUM
-            if other and closer.score + other.score > needed:
-                return face
-        return face if eyes_are_clear(face) and self._has_eyes(picture, face) else None
-
-    def _second_pass(self, picture: Picture, face: Face) -> Face:
-        if face.logit <= _SECOND_PASS_LOGIT and not eyes_are_clear(face):
-            return face
-        again = self.landmarker(picture, face.square, mirrored=True)
-        return Face(again.landmarks_px, (face.logit + again.logit) / 2, face.detector_score)
-
-    def _has_eyes(self, picture: Picture, face: Face) -> bool:
-        """The test for a covered face: only on eyes does the iris network keep to one answer."""
-        outside = 1 - face.square.share_inside(picture.width_px, picture.height_px)
-        odds = _COVERED_BIAS + _COVERED_PER_LOGIT * face.logit + _COVERED_PER_SCORE * face.detector_score
-        odds += _COVERED_PER_SHARE_OUTSIDE * outside
-        eyes_inside = ((face.eyes_px > 0) & (face.eyes_px < (picture.width_px, picture.height_px))).all()
-        if odds < _COVERED_WORTH_TESTING or not eyes_inside:
-            return False
-        first = self.eye_locator(picture, corners_of(face), passes=1)
-        second = self.eye_locator(picture, first, passes=1)
-        odds += _COVERED_PER_DRIFT * shift_between(first, second).mean()
-        odds += _COVERED_PER_DISAGREEMENT * shift_between(corners_of(face), second).mean()
-        # The last test is the dearest, so it runs only where its result could decide.
-        at_best, at_worst = (odds + _COVERED_PER_SLIP * slip for slip in _SLIP_RANGE)
-        return at_worst > 0 or (at_best > 0 and odds + _COVERED_PER_SLIP * self.eye_locator.slip(picture, second) > 0)
-
-    def _right_way_up(self, picture: Picture, face: Face) -> Face:
-        """The face, or the one that its pixels show better when turned upside down."""
-        if face.logit > _UNMISTAKABLE_LOGIT:
-            return face
-        turned = face.square._replace(angle_rad=face.square.angle_rad + math.pi)
-        # The false face shares only the true one's eyes, so the two squares lie well apart.
-        x_px, y_px = face.eyes_px.mean(0).tolist()
-        around_eyes = turned._replace(x_px=x_px, y_px=y_px)
-        detection = self._close_up(picture, around_eyes, "near")
-        if not detection or detection.score < face.detector_score - _UPSIDE_DOWN_LEAD / _LOGITS_PER_SCORE:
-            return face
-        rival = self._second_pass(picture, self._landmarks(picture, detection))
-        wins = (
-            math.cos(rival.square.angle_rad - turned.angle_rad) > 0
-            and _evidence(rival) > _evidence(face) + _UPSIDE_DOWN_LEAD
-        )
-        return rival if wins else face
-
-    def _detect(self, picture: Picture, search: Search) -> list[Detection]:
-        return self._detectors[search.kind](picture, search.square, _CANDIDATE_SCORE, search.mirrored)
-
-    def _close_up(self, picture: Picture, square: Square, kind: Kind) -> Detection | None:
-        for detection in self._detect(picture, close_up(square, kind)):
-            size_ratio = detection.square.side_px / square.side_px
-            if detection.square.coincides(square) and 1 / _MAX_SIZE_RATIO < size_ratio < _MAX_SIZE_RATIO:
-                return detection
-        return None
-
-    def _landmarks(self, picture: Picture, detection: Detection) -> Face:
-        return replace(self.landmarker(picture, detection.square), detector_score=detection.score)
+    def _hinted_tiles(
+        self, picture: Picture, heads: list[Square], survey: list[Scan], finest: tuple[Search, ...]
+    ) -> tuple[Search, ...]:
+        tile_px = finest[0].square.side_px
+        # The near detector never reports a face as small, and matters only where it is the whole survey.
+        largest_px = _LARGEST_HINT * tile_px if survey[1:] else math.inf
+        hints = [hint for scan in survey for hint in scan.detections(_HINT_SCORE, heads)]
+        tiles: list[Search] = []
+        checked: list[Square] = []
+        for hint in sorted(hints, key=lambda hint: -hint.score):
+            x_px, y_px, side_px, _ = hint.square
+            tile = min(finest, key=lambda tile: math.dist(tile.square[:2], (x_px, y_px)))
+            if tile in tiles or any(map(hint.square.coincides, checked)):
+                continue
+            if hint.score < _STRONG_HINT_SCORE:
+                if side_px > largest_px:
+                    continue
+                checked.append(hint.square)
+                closer = Search("near", Square(x_px, y_px, max(_HINT_CLOSE_UP * tile_px, _AROUND_HINT * side_px)))
+                if not self.scan(picture, closer).detections(_STRONG_HINT_SCORE, heads):
+                    continue
+            tiles.append(tile)
+        return tuple(tiles)
 
     def _polish(self, picture: Picture, face: Face) -> Face:
         # Started from doubtful landmarks, the mesh wanders off a profile.
-        if face.logit > _HOLD_LOGIT or eyes_are_clear(face):
-            plain, mirrored = (self.landmarker(picture, face.square, flip).landmarks_px for flip in (False, True))
-            face = replace(face, landmarks_px=(plain + mirrored) / 2)
-        return self.eye_locator.refine(picture, face)
+        if face.logit <= HOLD_LOGIT and not eyes_are_clear(face):
+            return face
+        plain, mirrored = (self.landmarker(picture, face.square, flip).landmarks_px for flip in (False, True))
+        return replace(face, landmarks_px=(plain + mirrored) / 2)
+
+
+def _misplacement(square: Square, true: Square) -> float:
+    shift = math.dist(square[:2], true[:2]) / true.side_px
+    roll_rad = math.remainder(square.angle_rad - true.angle_rad, math.tau)
+    # Scale and roll move the face's edge, half a side from its centre.
+    return math.hypot(shift, math.log(square.side_px / true.side_px) / 2, roll_rad / 2)
 
 
 def _surest(faces: list[Face]) -> list[Face]:
@@ -190,18 +129,6 @@ def _surest(faces: list[Face]) -> list[Face]:
         if not any(face.square.coincides(other.square) for other in kept):
             kept.append(face)
     return kept
-
-
-def _is_astride(face: Face, others: list[Square]) -> bool:
-    """Whether it is made of the near halves of two heads that are close together."""
-    if face.logit > _UNMISTAKABLE_LOGIT or len(others) < 2:
-        return False
-    on_others = np.array([other.contains(face.landmarks_px[:, :2]) for other in others])
-    return on_others.any(0).mean() > _ASTRIDE_SHARE and (on_others.mean(1) > _ASTRIDE_SHARE_EACH).sum() >= 2
-
-
-def _evidence(face: Face) -> float:
-    return face.logit + _LOGITS_PER_SCORE * (face.detector_score - _NEUTRAL_SCORE)
 
 
 def find_faces(image_rgb: np.ndarray) -> list[Face]:

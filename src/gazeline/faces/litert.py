@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from gazeline.errors import GazelineError
@@ -20,28 +21,28 @@ _STDERR_LOCK = threading.Lock()
 class LiteNetwork:
     """One network on one thread. Pixels 0 to 255 are scaled to `pixel_range`. Not to be shared between threads."""
 
-    def __init__(self, name: str, pixel_range: tuple[float, float] = (0.0, 1.0)) -> None:
+    def __init__(self, name: str, pixel_range: tuple[float, float] = (0.0, 1.0), batch: int = 1) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
         path = _FOLDER / f"{name}.tflite"
         if not path.is_file():
             raise GazelineError(f"{path}: this face network is missing; install gazeline again")
         self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        (details,) = self._interpreter.get_input_details()
+        self._interpreter.resize_tensor_input(details["index"], [batch, *details["shape"][1:]])
         with _silenced_stderr():
             self._interpreter.allocate_tensors()
-        (details,) = self._interpreter.get_input_details()
         self.size_px = int(details["shape"][1])
         self._input = self._interpreter.tensor(details["index"])
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
-        self._low, self._gain = np.float32(pixel_range[0]), np.float32((pixel_range[1] - pixel_range[0]) / 255)
+        self._low, self._gain = pixel_range[0], (pixel_range[1] - pixel_range[0]) / 255
 
-    def __call__(self, image_rgb: np.ndarray) -> list[np.ndarray]:
-        """The outputs, without their batch axis, for one (size_px, size_px, 3) uint8 image."""
-        # The networks know little of underexposed pictures, so a dark crop is brightened.
-        brightening = min(max(_DARK_BELOW / (int(image_rgb[::4].max()) + 1), 1), _MAX_BRIGHTENING)
-        np.multiply(image_rgb, self._gain * np.float32(brightening), out=self._input()[0])
-        if self._low:
-            np.add(self._input(), self._low, out=self._input())
+    def __call__(self, *images_rgb: np.ndarray) -> list[np.ndarray]:
+        """The outputs, without their first axis, for a batch of (size_px, size_px, 3) uint8 images."""
+        for at, image in enumerate(images_rgb):
+            # The networks know little of underexposed pictures, so a dark crop is brightened.
+            brightening = min(max(_DARK_BELOW / (int(image[::4].max()) + 1), 1), _MAX_BRIGHTENING)
+            cv2.addWeighted(image, self._gain * brightening, image, 0, self._low, self._input()[at], cv2.CV_32F)
         self._interpreter.invoke()
         return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
 

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_IDENTITY = np.eye(3)
+_SUPERSAMPLED_STEP_PX = 2.5
 _SAME_PLACE = 0.45  # of the larger side, between the centres
 _UPSIDE_DOWN_COSINE = -0.5
 
@@ -71,6 +73,15 @@ class Picture:
         """(H, W) brightness, in the source's own range: pass what is cut from it through `grey_from_luma`."""
         return self._image if self._image.ndim == 2 else cv2.cvtColor(self._image, cv2.COLOR_RGB2GRAY)
 
+    def luma_at(self, step_px: float) -> tuple[np.ndarray, np.ndarray]:
+        """`luma`, perhaps reduced, but fine enough to be sampled this far apart; and the 3×3 map into it."""
+        return self.luma, _IDENTITY
+
+    @property
+    def preview(self) -> "Picture":
+        """The picture as far as it is cheap to decode."""
+        return self
+
     def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
         return luma
 
@@ -113,7 +124,7 @@ class YuvPicture(Picture):
 
 def cut(image: np.ndarray, image_from_crop: np.ndarray, size_px: int) -> np.ndarray:
     """Warp to a square. Where bilinear sampling would skip pixels, sample twice as finely and average."""
-    if math.hypot(image_from_crop[0, 0], image_from_crop[1, 0]) < 2.5:
+    if math.hypot(image_from_crop[0, 0], image_from_crop[1, 0]) < _SUPERSAMPLED_STEP_PX:
         return cv2.warpAffine(image, image_from_crop, (size_px, size_px), flags=_WARP)
     fine = cv2.warpAffine(image, image_from_crop @ _CROP_FROM_FINE, (2 * size_px, 2 * size_px), flags=_WARP)
     return cv2.resize(fine, (size_px, size_px), interpolation=cv2.INTER_AREA)

@@ -10,8 +10,8 @@ from gazeline.faces.detector import Kind
 from gazeline.faces.picture import Square
 
 # Tiles are halved until they are at most this wide; the far detector finds faces from a fifteenth of that.
-VIDEO_TILE_PX = 1200
-PHOTO_TILE_PX = 640
+_VIDEO_TILE_PX = 1200
+_PHOTO_TILE_PX = 640
 _UNTILED_PX = 800
 _UNTILED_ASPECT = 1.4
 _TILE_OVERLAP = 0.15
@@ -27,7 +27,7 @@ class Search(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def plan_searches(width_px: int, height_px: int, tile_px: int = VIDEO_TILE_PX) -> tuple[Search, ...]:
+def plan_searches(width_px: int, height_px: int, tile_px: int = _VIDEO_TILE_PX) -> tuple[Search, ...]:
     """Searches that together find every face from about a fifteenth of the shorter side, or less in large pictures."""
     whole = Square.around(width_px, height_px)
     side = max(min(width_px, height_px), whole.side_px / _MAX_TILES_ALONG)
@@ -41,6 +41,14 @@ def plan_searches(width_px: int, height_px: int, tile_px: int = VIDEO_TILE_PX) -
             break
         side /= 1.99 - _TILE_OVERLAP  # so that two overlapping tiles just span it
     return tuple(searches)
+
+
+@lru_cache(maxsize=16)
+def plan_photo(width_px: int, height_px: int) -> tuple[tuple[Search, ...], tuple[Search, ...]]:
+    """A photo's survey, and its finest tiles, which are about three quarters of the work."""
+    plan = plan_searches(width_px, height_px, _PHOTO_TILE_PX)
+    finest = sum(search.kind == "far" and search.square.side_px == plan[-1].square.side_px for search in plan)
+    return plan[:-finest], plan[-finest:]
 
 
 def close_up(square: Square, kind: Kind) -> Search:

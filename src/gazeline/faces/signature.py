@@ -58,9 +58,11 @@ def is_clear(picture: Picture, face: Face) -> bool:
 
 def edge_directions(picture: Picture, face: Face) -> np.ndarray:
     """Each cell's histogram, with the two halves of the face added up."""
-    control_px = (_control_weights() @ face.landmarks_px[:, :2]).reshape(_CONTROL_POINTS, -1, 2).astype(np.float32)
+    luma, luma_from_image = picture.luma_at(face.square.side_px / (2 * _SIZE_PX))
+    control_px = _control_weights() @ face.landmarks_px[:, :2] @ luma_from_image[:2, :2].T + luma_from_image[:2, 2]
+    control_px = control_px.reshape(_CONTROL_POINTS, -1, 2).astype(np.float32)
     sources_px = cv2.resize(control_px, (2 * _SIZE_PX, 2 * _SIZE_PX))
-    fine = cv2.remap(picture.luma, sources_px, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    fine = cv2.remap(luma, sources_px, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     light = np.log(picture.grey_from_luma(cv2.pyrDown(fine)) + np.float32(16))
     gradients = cv2.merge([cv2.Sobel(light, -1, 1, 0), cv2.Sobel(light, -1, 0, 1)]).reshape(-1, 2)
     along = np.maximum(gradients @ _BIN_DIRECTIONS, 0) ** 2

@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gazeline.faces.appearance import Appearance
-from gazeline.faces.finder import FaceFinder, Search, close_up, plan_searches
+from gazeline.faces.finder import FaceFinder
 from gazeline.faces.follower import Follower, Motion
 from gazeline.faces.landmarker import Face
 from gazeline.faces.picture import Picture, Square
+from gazeline.faces.searches import Search, close_up, plan_searches
 from gazeline.faces.signature import SIGNATURE_LENGTH, signature_of, unlikeness
 from gazeline.geometry.angles import unit
 

@@ -62,18 +62,23 @@ class FaceView:
     def gaze_to_cam(self, gaze_norm: ArrayLike) -> np.ndarray:
         return unit(np.asarray(gaze_norm) / (1, 1, self.depth_scale) @ self.norm_from_cam)
 
-    def warp(self, image: np.ndarray) -> np.ndarray:
-        """Cut the face image from a grey or colour uint8 frame. Beyond the frame, its edge is repeated."""
+    def warp(self, image: np.ndarray, reduced_from_image: np.ndarray | None = None) -> np.ndarray:
+        """Cut the face image from a grey or colour uint8 frame. Beyond the frame, its edge is repeated.
+
+        For a reduced copy of the frame, give the 3×3 map into it.
+        """
         size = self.size_px
         image_from_face = np.linalg.inv(self.face_from_image)
         corners = apply_homography(image_from_face, np.array([[0, 0], [size, 0], [size, size], [0, size]]))
         if self.camera.distorts:
             corners = self._distort(corners)
+        part_from_image = np.eye(3) if reduced_from_image is None else reduced_from_image
+        corners = corners @ part_from_image[:2, :2].T + part_from_image[:2, 2]
         shrink = int(np.hypot(*(corners[2] - corners[0])) / (size * np.sqrt(2)) + 0.5)
-        part_from_image = np.eye(3)
         if shrink > 1:
             # Bilinear sampling would skip pixels of a large face, so average them first.
-            image, part_from_image = _shrink_around(image, corners, shrink)
+            image, shrunk_from_part = _shrink_around(image, corners, shrink)
+            part_from_image = shrunk_from_part @ part_from_image
         if not self.camera.distorts:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpPerspective(

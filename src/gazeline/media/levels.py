@@ -1,8 +1,16 @@
-"""Pixels of any depth and colour mode, as 8-bit grey or RGB."""
+"""Pillow's images of any depth and colour mode, as 8-bit grey or RGB."""
 
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
+from gazeline.errors import GazelineError
 from gazeline.media.frame import turned
 
 WHITE_IS_ZERO = 0  # TIFF's PhotometricInterpretation
@@ -18,6 +26,7 @@ _TURNS: dict[object, tuple[bool, bool, bool]] = {
 }
 # Real numbers up to this are on a scale of 0 to 1, with highlights beyond; larger ones are counts.
 _BRIGHTEST_HIGHLIGHT = 32
+_STRIP_PIXELS = 500_000
 
 
 def upright_pixels(image: Image.Image) -> np.ndarray:
@@ -27,14 +36,29 @@ def upright_pixels(image: Image.Image) -> np.ndarray:
         inverted = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == WHITE_IS_ZERO
         pixels = eight_bit(np.asarray(image), inverted)
     elif image.has_transparency_data:
-        pixels = np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, "gray"), image.convert("RGBA")))
-        pixels = np.ascontiguousarray(pixels[..., :3])
+        pixels = as_array(Image.alpha_composite(Image.new("RGBA", image.size, "gray"), image.convert("RGBA")))
     else:
-        pixels = np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
-    # Read after decoding, which turns TIFF and HEIC upright and clears their tag. Pillow's own helper also rewrites the
-    # other tags, and fails on the malformed ones that cameras leave.
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
-    return turned(pixels, *turn) if turn else pixels
+        pixels = as_array(image)
+    # Read after decoding, which turns TIFF and HEIC upright and clears their tag.
+    return turned(pixels, *exif_turn(image))
+
+
+def as_array(image: Image.Image) -> np.ndarray:
+    """Grey or RGB. A large image is copied strip by strip, since Pillow would hold two more copies of the whole."""
+    mode = "L" if image.mode == "L" else "RGB"
+    image.load()
+    if (rows := _STRIP_PIXELS // image.width + 1) >= image.height:
+        return np.asarray(image if image.mode == mode else image.convert(mode))
+    pixels = np.empty((image.height, image.width, *([] if mode == "L" else [3])), np.uint8)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        pixels[top : top + rows] = np.asarray(strip if strip.mode == mode else strip.convert(mode))
+    return pixels
+
+
+def exif_turn(image: Image.Image) -> tuple[bool, bool, bool]:
+    """For `turned`. Pillow's own helper rewrites the other tags too, and fails on the malformed ones of cameras."""
+    return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation), (False, False, False))
 
 
 def eight_bit(samples: np.ndarray, white_is_zero: bool = False) -> np.ndarray:
@@ -51,3 +75,17 @@ def eight_bit(samples: np.ndarray, white_is_zero: bool = False) -> np.ndarray:
         black, white = (-(2**bits), 2**bits - 1) if low < -high / 8 else (0, 2 ** max(bits, 8) - 1)
     pixels = ((levels - black) * (255 / (white - black)) + 0.5).clip(0, 255).astype(np.uint8)
     return 255 - pixels if white_is_zero else pixels
+
+
+@contextmanager
+def explaining_photo_errors(path: str | Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Image.DecompressionBombError as error:
+        raise GazelineError(f"{path}: the image is above the limit of 200 megapixels") from error
+    except Image.UnidentifiedImageError as error:
+        raise GazelineError(f"{path}: not a readable photo") from error
+    except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError, struct.error, cv2.error) as error:
+        cause = getattr(error, "strerror", None) or f"the photo is damaged ({' '.join(str(error).split())})"
+        raise GazelineError(f"{path}: {cause}") from error

@@ -1,19 +1,17 @@
 """Photos of any common format and colour mode, turned upright."""
 
-import struct
-import warnings
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Generator
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
 from gazeline.errors import GazelineError
 from gazeline.media.frame import MAX_PIXELS, Frame, check_size
-from gazeline.media.levels import upright_pixels
+from gazeline.media.jpegs import JpegFrame, LargeJpeg
+from gazeline.media.levels import explaining_photo_errors, upright_pixels
 from gazeline.media.tiffs import decode_pages, tiff_pages
 
 # Pillow's other formats include some that it hands to outside programs.
@@ -27,6 +25,8 @@ Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, 
 
 def read_photo(path: str | Path) -> Frame:
     """Decode a photo, whatever its name claims it to be. A file with several pages is for `read_frames`.
+
+    A large JPEG is decoded only when its pixels are asked for, and for an estimator only as finely as its faces need.
 
     >>> read_photo("examples/sample.jpg").rgb.shape[2]
     3
@@ -42,17 +42,17 @@ def read_pages(path: str | Path) -> Generator[Frame, None, None]:
     """The one picture of most photos, each page of a TIFF, or each picture of an animation."""
     with closing(_decode(path)) as pages:
         for index in count():
-            with _explaining_errors(path):
+            with explaining_photo_errors(path):
                 pixels = next(pages, None)
             if pixels is None:
                 return
-            yield Frame(pixels, str(path), index)
+            yield JpegFrame.of(pixels, str(path)) if isinstance(pixels, LargeJpeg) else Frame(pixels, str(path), index)
 
 
 def count_pages(path: str | Path) -> int:
     """How many frames `read_pages` gives; 1 if the file cannot be read."""
     try:
-        with _explaining_errors(path):
+        with explaining_photo_errors(path):
             if pages := tiff_pages(path):
                 return len(pages)
             with _open(path) as image:
@@ -61,7 +61,7 @@ def count_pages(path: str | Path) -> int:
         return 1
 
 
-def _decode(path: str | Path) -> Generator[np.ndarray, None, None]:
+def _decode(path: str | Path) -> Generator[np.ndarray | LargeJpeg, None, None]:
     if pages := tiff_pages(path):
         yield from decode_pages(path, pages)
         return
@@ -70,7 +70,7 @@ def _decode(path: str | Path) -> Generator[np.ndarray, None, None]:
         for index in range(_picture_count(image)):
             if index:
                 image.seek(index)
-            yield upright_pixels(image)
+            yield LargeJpeg.of(image, path) or upright_pixels(image)
 
 
 def _picture_count(image: Image.Image) -> int:
@@ -86,17 +86,3 @@ def _open(path: str | Path) -> Image.Image:
 
         pillow_heif.register_heif_opener()
         return Image.open(path, formats=("HEIF",))
-
-
-@contextmanager
-def _explaining_errors(path: str | Path) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except Image.DecompressionBombError as error:
-        raise GazelineError(f"{path}: the image is above the limit of 200 megapixels") from error
-    except Image.UnidentifiedImageError as error:
-        raise GazelineError(f"{path}: not a readable photo") from error
-    except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError, struct.error, cv2.error) as error:
-        cause = getattr(error, "strerror", None) or f"the photo is damaged ({' '.join(str(error).split())})"
-        raise GazelineError(f"{path}: {cause}") from error
