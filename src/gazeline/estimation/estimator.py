@@ -68,7 +68,7 @@ class GazeEstimator:
             self.calibration = loaded
         except GazelineError as error:
             raise GazelineError(f"{calibration}: {error}" if calibration is not loaded else error) from error
-        self._finder = FaceFinder()
+        self._finder = FaceFinder(quick=True)
         self._warned: set[str] = set()
         self.reset()
 

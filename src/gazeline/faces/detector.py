@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ _KINDS = {
     "near": ("face_detection_short_range", ((16, 2), (8, 6))),
     "far": ("face_detection_full_range_sparse", ((48, 1),)),
 }
+_CANDIDATE_SCORE = 0.3
 _SAME_FACE_OVERLAP = 0.3
 _FRONTAL_EYE_GAP = 0.35  # of the face's side
 
@@ -28,18 +30,25 @@ class Detection:
     square: Square
     eyes_px: np.ndarray
     score: float
+    kind: Kind
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
     """A detector's answer for one square, anchor by anchor, which can be read at any threshold."""
 
+    kind: Kind
     offsets: np.ndarray
     logits: np.ndarray
     anchors_px: np.ndarray
     image_from_crop: np.ndarray
     mirrored: bool
     level_rad: float
+
+    @cached_property
+    def candidates(self) -> list[Detection]:
+        """What is worth a second opinion."""
+        return self.detections(_CANDIDATE_SCORE)
 
     def detections(self, min_score: float, outside: Sequence[Square] = ()) -> list[Detection]:
         """Surest first, leaving out what is centred in one of those squares."""
@@ -56,14 +65,14 @@ class Scan:
             return []
         scores = 1 / (1 + np.exp(-self.logits[kept, 0].astype(float)))
         sides = np.maximum(self.offsets[kept, 2:4].mean(1), 1) * math.hypot(*self.image_from_crop[:, 0])
-        return _merge(points, sides, scores, self.level_rad)
+        return _merge(points, sides, scores, self.level_rad, self.kind)
 
 
 class FaceDetector:
     """`near` finds faces from about a seventh of the searched square; `far`, thrice as slow, from a fifteenth."""
 
     def __init__(self, kind: Kind = "far") -> None:
-        name, grids = _KINDS[kind]
+        self._kind, (name, grids) = kind, _KINDS[kind]
         self._network = LiteNetwork(name, (-1.0, 1.0))
         self._anchors_px = np.concatenate([_anchors(self._network.size_px, *grid) for grid in grids])
 
@@ -78,7 +87,7 @@ class FaceDetector:
         size = self._network.size_px
         image_from_crop = square.image_from_crop(size, mirrored)
         offsets, logits = self._network(picture.cut_rgb(image_from_crop, size))
-        return Scan(offsets, logits, self._anchors_px, image_from_crop, mirrored, square.level_rad)
+        return Scan(self._kind, offsets, logits, self._anchors_px, image_from_crop, mirrored, square.level_rad)
 
 
 def _anchors(size_px: int, cells: int, per_cell: int) -> np.ndarray:
@@ -86,7 +95,9 @@ def _anchors(size_px: int, cells: int, per_cell: int) -> np.ndarray:
     return np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 2).repeat(per_cell, 0)
 
 
-def _merge(points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray, level_rad: float) -> list[Detection]:
+def _merge(
+    points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray, level_rad: float, kind: Kind
+) -> list[Detection]:
     """Average the anchors that saw the same face, which jitters less than keeping the best."""
     low, high = points_px[:, 0] - sides_px[:, None] / 2, points_px[:, 0] + sides_px[:, None] / 2
     remaining, detections = scores.copy(), []
@@ -102,5 +113,5 @@ def _merge(points_px: np.ndarray, sides_px: np.ndarray, scores: np.ndarray, leve
         trust = min(math.hypot(across, down) / (_FRONTAL_EYE_GAP * side), 1) ** 2
         tilt_rad = math.remainder(math.atan2(down, across) - level_rad, math.tau)
         square = Square(x, y, side, level_rad + trust * tilt_rad)
-        detections.append(Detection(square, points[1:], float(scores[best])))
+        detections.append(Detection(square, points[1:], float(scores[best]), kind))
     return detections

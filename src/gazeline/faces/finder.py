@@ -15,9 +15,11 @@ from gazeline.faces.searches import Search, plan_photo
 
 _RETRY_ZOOMS = (1.0, 0.75, 1.5)
 
-# A plain face is proven by the mesh at first sight, and that pass counts toward its landmarks.
+# A plain face is proven by the mesh at first sight.
 _PLAIN_SCORE = 0.8
-_MAX_MISPLACEMENT = 0.12  # of the side, in that pass's crop, by shift, scale and roll together
+_MAX_MISPLACEMENT = 0.09  # of the side, in that pass's crop, by shift, scale and roll together
+# How far down, in sides, and how much larger the mesh's square is than a detector's: medians over FairFace.
+_MESH_FROM_DETECTED = {"near": (-0.03, 1.057), "far": (0.015, 1.0)}
 
 # A face that only the finest tiles would find still leaves a hint in the survey.
 _HINT_SCORE = 0.1
@@ -34,10 +36,18 @@ _THREAD = threading.local()
 
 
 class FaceFinder(FaceJudge):
-    """Call it with a photo. It holds the face networks, so it is not to be shared between threads."""
+    """Call it with a photo. It holds the face networks, so it is not to be shared between threads.
+
+    Landmarks are the mean of the mesh's answers for a face and its mirror image. With `quick`, a plain face keeps
+    the first answer, which is enough for gaze once the iris network has placed the eyes.
+    """
+
+    def __init__(self, quick: bool = False) -> None:
+        super().__init__()
+        self._quick = quick
 
     def __call__(self, picture: Picture) -> list[Face]:
-        """The faces of a photo, largest first, located with all the care that the networks allow."""
+        """The faces of a photo, largest first."""
         survey, finest = plan_photo(picture.width_px, picture.height_px)
         scans = [self.scan(picture, search) for search in survey]
         plain = self._plain_faces(picture, candidates(scans))
@@ -51,26 +61,22 @@ class FaceFinder(FaceJudge):
             if plain or any(face.logit > 0 for face in others):
                 break
             others = _surest(others + self.search(picture, (Search("near", whole.scaled(zoom), mirrored=True),), []))
-        faces = plain + [self._polish(picture, face) for face in others]
+        kept, rough = (plain, others) if self._quick else ([], plain + others)
+        faces = kept + [self._polish(picture, face) for face in rough]
         return sorted((self.eye_locator.refine(picture, face) for face in faces), key=lambda face: -face.square.side_px)
 
     def _plain_faces(self, picture: Picture, detections: list[Detection]) -> list[Face]:
         faces: list[Face] = []
         tried: list[Square] = []
         for detection in detections:
-            square = detection.square
-            if detection.score < _PLAIN_SCORE or any(map(square.coincides, tried)):
+            if detection.score < _PLAIN_SCORE or any(map(detection.square.coincides, tried)):
                 continue
-            tried.append(square)
-            first = self.landmarker(picture, square)
-            if first.logit < SURE_LOGIT or any(first.square.coincides(face.square) for face in faces):
-                continue
-            second = self.landmarker(picture, first.square, mirrored=True)
-            logit = (first.logit + second.logit) / 2
-            if logit > UNMISTAKABLE_LOGIT:
-                if _misplacement(square, second.square) > _MAX_MISPLACEMENT:
-                    first = self.landmarker(picture, second.square)
-                faces.append(Face((first.landmarks_px + second.landmarks_px) / 2, logit, detection.score))
+            tried.append(square := _mesh_square(detection))
+            face = self.landmarker(picture, square)
+            if face.logit > SURE_LOGIT and _misplacement(square, face.square) > _MAX_MISPLACEMENT:
+                face = self.landmarker(picture, face.square)
+            if face.logit > UNMISTAKABLE_LOGIT and not any(face.square.coincides(other.square) for other in faces):
+                faces.append(replace(face, detector_score=detection.score))
         return faces
 
     def _beside(
@@ -113,6 +119,14 @@ class FaceFinder(FaceJudge):
             return face
         plain, mirrored = (self.landmarker(picture, face.square, flip).landmarks_px for flip in (False, True))
         return replace(face, landmarks_px=(plain + mirrored) / 2)
+
+
+def _mesh_square(detection: Detection) -> Square:
+    (x_px, y_px, side_px, angle_rad), (down, scale) = detection.square, _MESH_FROM_DETECTED[detection.kind]
+    down_px = down * side_px
+    return Square(
+        x_px - down_px * math.sin(angle_rad), y_px + down_px * math.cos(angle_rad), scale * side_px, angle_rad
+    )
 
 
 def _misplacement(square: Square, true: Square) -> float:

@@ -19,7 +19,6 @@ _MIN_FACE_PX = 16
 _MAX_SIZE_RATIO = 2  # between two detections of one face
 
 # What is worth the mesh network's time.
-_CANDIDATE_SCORE = 0.3
 _SEEN_TWICE_SCORE = 0.45
 _SEEN_ONCE_SCORE = 0.6
 
@@ -155,7 +154,7 @@ class FaceJudge:
         return rival if wins else face
 
     def _close_up(self, picture: Picture, square: Square, kind: Kind) -> Detection | None:
-        for detection in self.scan(picture, close_up(square, kind)).detections(_CANDIDATE_SCORE):
+        for detection in self.scan(picture, close_up(square, kind)).candidates:
             size_ratio = detection.square.side_px / square.side_px
             if detection.square.coincides(square) and 1 / _MAX_SIZE_RATIO < size_ratio < _MAX_SIZE_RATIO:
                 return detection
@@ -167,7 +166,7 @@ class FaceJudge:
 
 def candidates(scans: Iterable[Scan]) -> list[Detection]:
     """What is worth the mesh network's time, surest first."""
-    found = [detection for scan in scans for detection in scan.detections(_CANDIDATE_SCORE)]
+    found = [detection for scan in scans for detection in scan.candidates]
     return sorted((one for one in found if one.square.side_px >= _MIN_FACE_PX), key=lambda one: -one.score)
 
 
