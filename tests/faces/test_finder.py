@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage import data
 
-from gazeline.faces import FaceDetector, Picture, find_faces
+from gazeline.faces import FaceDetector, FaceFinder, Picture, find_faces
 from gazeline.faces.searches import plan_searches
 from gazeline.geometry.head_pose import mirror_twins
 
@@ -43,6 +43,31 @@ def test_near_and_far_faces_come_largest_first():
 def test_a_small_face_in_a_large_photo_is_found():
     (face,) = find_faces(scene((2900, 400, 0.9), size_wh=(4000, 3000)))
     assert_eyes_at(face, 2900, 400, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("size_wh", "large", "small"),
+    [((640, 480), (220, 240, 2), (530, 110, 0.5)), ((1280, 720), (400, 360, 3), (1100, 150, 0.36))],
+)
+def test_a_small_face_beside_a_plain_one_is_found(size_wh, large, small):
+    _, face = find_faces(scene(large, small, size_wh=size_wh))
+    assert_eyes_at(face, *small, within=0.12)
+
+
+def test_a_plain_face_alone_is_searched_for_once():
+    finder, searches = FaceFinder(quick=True), []
+    scan = finder.scan
+    finder.scan = lambda picture, search: (searches.append(search), scan(picture, search))[1]
+    (face,) = finder(Picture(scene((320, 220, 2), size_wh=(640, 480))))
+    assert_eyes_at(face, 320, 220, 2)
+    assert "far" not in [search.kind for search in searches]
+
+
+@pytest.mark.parametrize("roll_deg", [180, 160, -155])
+@pytest.mark.parametrize("scale", [1, 2])
+def test_an_upside_down_face_is_never_read_as_upright(scale, roll_deg):
+    for face in find_faces(scene((320, 200, scale, roll_deg))):
+        assert_eyes_at(face, 320, 200, scale, roll_deg, within=0.1)
 
 
 def test_a_face_that_fills_the_photo_is_found():

@@ -1,9 +1,10 @@
 """From inputs to rows and overlays, one after another, in this process."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field
 
+from gazeline.batch.lookahead import Result, with_results
 from gazeline.batch.overlays import Overlay
 from gazeline.batch.settings import Estimators
 from gazeline.batch.signals import uninterrupted
@@ -42,36 +43,33 @@ class RowWriter:
 
     def write(self, inputs: Iterable[Input]) -> None:
         with self.tally.noting_warnings(self.report):
-            for item in inputs:
+            for item, result in with_results(inputs, self.estimators):
                 try:
-                    self._write_input(item)
+                    self._write_input(item, result)
                 except OSError:
                     # The output has failed, and would for every other input too.
                     raise
                 except Exception as error:
                     self._fail(item, error)
 
-    def _write_input(self, item: Input) -> None:
+    def _write_input(self, item: Input, result: Result | None) -> None:
         overlay, frames_before = self.overlays.get(item), self.tally.frames
         if overlay is None:
-            self._write_frames(item, None)
+            self._write_frames(item, result, None)
             return
         with overlay.draft(item) as draft:
-            whole = self._write_frames(item, draft)
+            whole = self._write_frames(item, result, draft)
             if self.tally.frames > frames_before and (line := overlay.publish(draft, item, whole)):
                 self.report_kept(line)
 
-    def _write_frames(self, item: Input, overlay: Draft | None) -> bool:
+    def _write_frames(self, item: Input, result: Result | None, overlay: Draft | None) -> bool:
         """Whether the input was read to its end."""
-        live, one_core = item.kind == "camera", self.workers == 1
+        live = item.kind == "camera"
         set_aside: set[int] = set()
         with ExitStack() as stack:
             save = overlay and stack.enter_context(open_overlay(overlay.path, overlay.target.suffix, item))
             try:
-                threads, drawn = 1 if one_core else None, bool(overlay)
-                estimator = self.estimators(item.path)
-                results = estimate_frames(item.path, estimator, threads, one_core or drawn, drawn, self.advance)
-                for frame, gazes in stack.enter_context(closing(results)):
+                for frame, gazes in stack.enter_context(closing(self._results(item, result, bool(overlay)))):
                     with uninterrupted() if live else nullcontext():
                         self.sink.append(table_rows(item.source, frame.index, frame.time_s, gazes))
                         if save:
@@ -91,6 +89,16 @@ class RowWriter:
                 if not live:
                     raise
         return True
+
+    def _results(self, item: Input, ready: Result | None, drawn: bool) -> Generator[Result, None, None]:
+        if ready:
+            self.advance(1)
+            yield ready
+            return
+        one_core, estimator = self.workers == 1, self.estimators(item.path)
+        yield from estimate_frames(
+            item.path, estimator, 1 if one_core else None, one_core or drawn, drawn, self.advance
+        )
 
     def _fail(self, item: Input, error: Exception) -> None:
         if isinstance(error, GazelineError):

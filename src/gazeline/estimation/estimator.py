@@ -96,8 +96,18 @@ class GazeEstimator:
 
     def photo(self, image: Frame | np.ndarray) -> Gazes:
         """The faces of one photo or RGB array, largest first. Nothing is remembered, and it takes extra care."""
-        frame = image if isinstance(image, Frame) else Frame.from_array(image)
-        gazes, stages = self._new_reader().photo(frame, self._camera_for(frame)), Stages(self.calibration)
+        return self.photos([image])[0]
+
+    __call__ = photo
+
+    def photos(self, images: Iterable[Frame | np.ndarray], signatures: bool = True) -> list[Gazes]:
+        """What `photo` gives for each, faster. All are held at once. Only calibration needs the `signatures`."""
+        frames = [image if isinstance(image, Frame) else Frame.from_array(image) for image in images]
+        raw = self._new_reader().photos([(frame, self._camera_for(frame)) for frame in frames], signatures)
+        return [self._judged_alone(frame, gazes) for frame, (gazes, _) in zip(frames, raw.frames(), strict=True)]
+
+    def _judged_alone(self, frame: Frame, gazes: Gazes) -> Gazes:
+        stages = Stages(self.calibration)
         stages.seating.roster.add(gazes, UNTIMED_FRAME_S)
         stages.seating.decide()
         # Once, or a folder of someone else's photos would repeat it for each.
@@ -105,8 +115,6 @@ class GazeEstimator:
             self._warned.add(doubt)
             _LOG.warning(f"{frame.source or 'the array'}: {doubt}")
         return stages(gazes, self.one_person, smooth=False)
-
-    __call__ = photo
 
     def step(self, image: Frame | np.ndarray, time_s: float | None = None) -> Gazes:
         """The faces of the next frame of a live source, at once. Without times, frames count as 30 a second."""

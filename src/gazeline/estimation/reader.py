@@ -9,9 +9,10 @@ from gazeline.estimation.model import GazeModel, Prediction
 from gazeline.estimation.observation import Observation, interpret, observe, picture_of, place
 from gazeline.estimation.result import Gazes
 from gazeline.faces.finder import FaceFinder
+from gazeline.faces.follower import Motion
 from gazeline.faces.landmarker import Face
 from gazeline.faces.picture import Picture
-from gazeline.faces.signature import SIGNATURE_LENGTH
+from gazeline.faces.signature import SIGNATURE_LENGTH, signature_of
 from gazeline.faces.tracker import FaceTracker, TrackedFace
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.head_pose import fit_head_pose
@@ -59,12 +60,18 @@ class FrameReader:
         self._poses: dict[Face, HeadPose] = {}
         self._time_s: float | None = None
 
-    def photo(self, frame: Frame, camera: Camera) -> Gazes:
-        picture = picture_of(frame, self.mirrored)
-        faces = [TrackedFace.in_photo(face_id, picture, face) for face_id, face in enumerate(self._finder(picture))]
-        seen = [self._observe(frame, picture, camera, UNTIMED_FRAME_S, faces)]
+    def photos(self, photos: Sequence[tuple[Frame, Camera]], signatures: bool) -> RawChunk:
+        pictures = [picture_of(frame, self.mirrored) for frame, _ in photos]
+        found = [self._finder(picture) for picture in pictures]
+        seen = []
+        for (frame, camera), picture, faces in zip(photos, pictures, found, strict=True):
+            numbered = [
+                TrackedFace(face_id, face, Motion(), signature_of(picture, face) if signatures else None)
+                for face_id, face in enumerate(faces)
+            ]
+            seen.append(self._observe(frame, picture, camera, UNTIMED_FRAME_S, numbered))
         crops = _stack(seen)
-        return next(self.conclude(seen, self._model.with_mirror(crops) if crops else None).frames())[0]
+        return self.conclude(seen, self._model.with_mirror(crops) if crops else None)
 
     def track(self, frames: Sequence[tuple[Frame, Camera, float | None]]) -> list[Seen]:
         """Each frame comes with its camera and time."""

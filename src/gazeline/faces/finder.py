@@ -17,7 +17,7 @@ _RETRY_ZOOMS = (1.0, 0.75, 1.5)
 
 # A plain face is proven by the mesh at first sight.
 _PLAIN_SCORE = 0.8
-_MAX_MISPLACEMENT = 0.09  # of the side, in that pass's crop, by shift, scale and roll together
+_MAX_MISPLACEMENT = 0.11  # of the side, in that pass's crop, by shift, scale and roll together
 # How far down, in sides, and how much larger the mesh's square is than a detector's: medians over FairFace.
 _MESH_FROM_DETECTED = {"near": (-0.03, 1.057), "far": (0.015, 1.0)}
 

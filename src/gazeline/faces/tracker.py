@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from itertools import combinations, count
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,10 +59,6 @@ class TrackedFace(NamedTuple):
     face: Face
     motion: Motion
     signature: np.ndarray | None = None
-
-    @classmethod
-    def in_photo(cls, face_id: int, picture: Picture, face: Face) -> Self:
-        return cls(face_id, face, Motion(), signature_of(picture, face))
 
 
 class _Track:
