@@ -15,6 +15,10 @@ from gazeline.media.levels import WHITE_IS_ZERO, eight_bit, upright_pixels
 _NEW_SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101
 _GREY_OR_RGB = (WHITE_IS_ZERO, 1, 2)
 _BIG_TIFF = b"+"
+_USED_TAGS = (
+    *(_NEW_SUBFILE_TYPE, tiff.IMAGEWIDTH, tiff.IMAGELENGTH, tiff.BITSPERSAMPLE, tiff.SAMPLEFORMAT),
+    *(tiff.PLANAR_CONFIGURATION, tiff.PHOTOMETRIC_INTERPRETATION),
+)
 
 Tags = tiff.ImageFileDirectory_v2
 
@@ -32,6 +36,8 @@ def tiff_pages(path: str | Path) -> list[tuple[int, Tags]]:
             file.seek(offset)
             tags = directories[offset] = Tags(header)
             tags.load(file)
+            for tag in _USED_TAGS:
+                tags.get(tag)  # Pillow 13 reads a value when first asked for it, and the file must still be open
             offset = tags.next
     numbered = list(enumerate(directories.values()))
     return [page for page in numbered if not page[1].get(_NEW_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK] or numbered[:1]
