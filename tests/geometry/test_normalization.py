@@ -64,6 +64,19 @@ def test_marks_on_the_eyes_land_in_the_middle_of_their_crops(normalization, k1, 
         )
 
 
+@pytest.mark.parametrize("k1", [0, -0.3])
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.floats(-3, 3), st.floats(-300, 300), st.floats(200, 1500))
+def test_the_rows_that_are_needed_give_the_crops_of_the_whole_face(k1, roll_rad, x_mm, z_mm):
+    camera, spec = Camera(CAMERA.matrix, np.array([k1, 0, 0, 0, 0])), CropSpec(face_px=None, equalize_eyes=False)
+    view = view_face(spec.normalization, camera, *posed(camera, roll_rad, (x_mm * z_mm / 600, 0, z_mm)))
+    image, rows = np.random.default_rng(0).integers(0, 64, (720, 1280), np.uint8), spec.rows_needed(view.eyes_px)
+    whole = cut_crops(view.warp(image), view.eyes_px, spec)["eyes"]
+    part = cut_crops(view.warp(image, rows=rows), view.eyes_px - (0, rows.start), spec)["eyes"]
+    assert len(rows) < view.size_px / 3
+    assert cv2.absdiff(whole, part).max() <= 1
+
+
 @pytest.mark.parametrize("spec", [CropSpec(), CropSpec(face_grey=True, eye_size_wh=None), CropSpec(face_px=None)])
 @pytest.mark.parametrize("shape", [(224, 224), (224, 224, 3)])
 def test_crops_have_the_stated_shapes_and_the_spec_survives_json(spec, shape):

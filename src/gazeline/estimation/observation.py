@@ -67,11 +67,11 @@ def place(tracked: TrackedFace, pose: HeadPose, camera: Camera) -> Placed:
 def observe(placed: Placed, pixels: np.ndarray | None, picture: Picture, camera: Camera, spec: CropSpec) -> Observation:
     """`pixels` is the picture in RGB if the model needs colour, and otherwise its luma, or None to take that."""
     view = view_face(spec.normalization, camera, placed.pose, placed.eyes_px)
-    step_px = (placed.box_px[3] - placed.box_px[1]) / view.size_px
-    face_image = view.warp(*picture.luma_at(step_px)) if pixels is None else view.warp(pixels)
+    step_px, rows = (placed.box_px[3] - placed.box_px[1]) / view.size_px, spec.rows_needed(view.eyes_px)
+    face_image = view.warp(*picture.luma_at(step_px), rows) if pixels is None else view.warp(pixels, rows=rows)
     if not spec.needs_colour:
         face_image = picture.grey_from_luma(face_image)
-    return Observation(placed, view, cut_crops(face_image, view.eyes_px, spec))
+    return Observation(placed, view, cut_crops(face_image, view.eyes_px - (0, rows.start), spec))
 
 
 def interpret(

@@ -1,5 +1,6 @@
 """A network's inputs, cut from a normalised face image. Training and prediction both come through here."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -39,6 +40,16 @@ class CropSpec:
             shapes["eyes"] = (1, 2 * self.eye_size_wh[1], self.eye_size_wh[0])
         return shapes
 
+    def rows_needed(self, eyes_px: np.ndarray) -> range:
+        """The rows of the face image that the crops read. The eyes alone take about a quarter of them."""
+        size = self.normalization.size_px
+        if self.face_px or not self.eye_size_wh:
+            return range(size)
+        reach_px = self.eye_span * size * self.eye_size_wh[1] / self.eye_size_wh[0] / 2 + 1
+        high, low = sorted(eyes_px[:, 1].tolist())
+        top = min(max(math.floor(high - reach_px), 0), size - 1)
+        return range(top, min(max(math.ceil(low + reach_px), top + 1), size))
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -53,7 +64,7 @@ class CropSpec:
 
 
 def cut_crops(face_image: np.ndarray, eyes_px: np.ndarray, spec: CropSpec) -> dict[str, np.ndarray]:
-    """uint8 inputs shaped as `spec.shapes`, from a square grey or RGB face image and its (2, 2) eye centres.
+    """uint8 inputs shaped as `spec.shapes`, from a grey or RGB face image and its (2, 2) eye centres.
 
     `eyes` is grey, with the person's right eye above their left.
     """

@@ -1,5 +1,6 @@
 """The two ways to turn a face in a frame into a square, upright face image, and to turn gaze with it."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,7 @@ from gazeline.geometry.camera import Camera, resize_matrix
 _AFFINE_EYE_GAP = 0.4
 _AFFINE_EYE_HEIGHT = 0.35
 _DISTORTION_GRID = 14
+_IDENTITY = np.eye(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,34 +64,39 @@ class FaceView:
     def gaze_to_cam(self, gaze_norm: ArrayLike) -> np.ndarray:
         return unit(np.asarray(gaze_norm) / (1, 1, self.depth_scale) @ self.norm_from_cam)
 
-    def warp(self, image: np.ndarray, reduced_from_image: np.ndarray | None = None) -> np.ndarray:
-        """Cut the face image from a grey or colour uint8 frame. Beyond the frame, its edge is repeated.
+    def warp(
+        self, image: np.ndarray, reduced_from_image: np.ndarray = _IDENTITY, rows: range | None = None
+    ) -> np.ndarray:
+        """Cut the face image, or some `rows` of it, from a grey or colour uint8 frame, whose edge is repeated.
 
         For a reduced copy of the frame, give the 3×3 map into it.
         """
-        size = self.size_px
-        image_from_face = np.linalg.inv(self.face_from_image)
-        corners = apply_homography(image_from_face, np.array([[0, 0], [size, 0], [size, size], [0, size]]))
+        size, part_from_image = self.size_px, reduced_from_image
+        top, bottom = (rows.start, rows.stop) if rows else (0, size)
+        image_from_face = cv2.invert(self.face_from_image)[1]
+        marks = np.array([[[0, 0], [size, size], [0, top], [size, top], [size, bottom], [0, bottom]]], float)
+        marks = cv2.perspectiveTransform(marks, image_from_face)
         if self.camera.distorts:
-            corners = self._distort(corners)
-        part_from_image = np.eye(3) if reduced_from_image is None else reduced_from_image
-        corners = corners @ part_from_image[:2, :2].T + part_from_image[:2, 2]
-        shrink = int(np.hypot(*(corners[2] - corners[0])) / (size * np.sqrt(2)) + 0.5)
+            marks = self._distort(marks)
+        first, last, *corners = cv2.perspectiveTransform(marks, part_from_image)[0].tolist()
+        shrink = int(math.dist(first, last) / (size * math.sqrt(2)) + 0.5)
         if shrink > 1:
             # Bilinear sampling would skip pixels of a large face, so average them first.
             image, shrunk_from_part = _shrink_around(image, corners, shrink)
             part_from_image = shrunk_from_part @ part_from_image
         if not self.camera.distorts:
+            part_from_rows = part_from_image @ image_from_face
+            part_from_rows[:, 2] += top * part_from_rows[:, 1]
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpPerspective(
-                image, part_from_image @ image_from_face, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE
+                image, part_from_rows, (size, bottom - top), flags=flags, borderMode=cv2.BORDER_REPLICATE
             )
         # Distortion is smooth, so a coarse grid, one cell wider than the face image, carries it.
         cell = -(-size // _DISTORTION_GRID)
         ticks = (np.arange(-1, _DISTORTION_GRID + 1) + 0.5) * cell - 0.5
         grid = self._distort(apply_homography(image_from_face, np.stack(np.meshgrid(ticks, ticks), -1)))
         sources = cv2.resize(apply_homography(part_from_image, grid).astype(np.float32), None, fx=cell, fy=cell)
-        map_x, map_y = cv2.split(sources[cell : cell + size, cell : cell + size])
+        map_x, map_y = cv2.split(sources[cell + top : cell + bottom, cell : cell + size])
         return cv2.remap(image, map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def _distort(self, ideal_px: np.ndarray) -> np.ndarray:
@@ -150,13 +157,17 @@ def _pin_eyes(eyes_px: np.ndarray, size_px: int) -> tuple[np.ndarray, np.ndarray
     return face_from_image, roll
 
 
-def _shrink_around(image: np.ndarray, corners_px: np.ndarray, shrink: int) -> tuple[np.ndarray, np.ndarray]:
+def _shrink_around(image: np.ndarray, corners_px: list[list[float]], shrink: int) -> tuple[np.ndarray, np.ndarray]:
     """The part of the image around the corners, averaged down, and the matrix into it."""
-    size_wh = np.array(image.shape[1::-1])
-    start = np.clip(corners_px.min(0) - 4 * shrink, 0, size_wh).astype(int)
-    cells = (np.clip(corners_px.max(0) + 4 * shrink, 0, size_wh).astype(int) - start) // shrink
-    if cells.min() < 1:
-        return image, np.eye(3)
-    (left, top), (right, bottom) = start, start + cells * shrink
-    part = cv2.resize(image[top:bottom, left:right], cells.tolist(), interpolation=cv2.INTER_AREA)
-    return part, resize_matrix(1 / shrink, 1 / shrink) @ np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])
+    spans = []
+    for values, length in zip(zip(*corners_px, strict=True), image.shape[1::-1], strict=True):
+        # On one grid, so that the pixels do not depend on which rows are asked for.
+        start = int(max(min(values) / shrink - 4, 0))
+        spans.append((start, int(min(max(values) / shrink + 4, length // shrink)) - start))
+    (left, columns), (top, rows) = spans
+    if min(columns, rows) < 1:
+        return image, _IDENTITY
+    part = image[top * shrink : (top + rows) * shrink, left * shrink : (left + columns) * shrink]
+    part_from_image = resize_matrix(1 / shrink, 1 / shrink)
+    part_from_image[:2, 2] -= left, top
+    return cv2.resize(part, (columns, rows), interpolation=cv2.INTER_AREA), part_from_image
