@@ -55,17 +55,18 @@ def test_a_long_recording_does_not_make_a_long_page(tmp_path):
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
 def test_the_page_is_offline_fits_a_phone_and_keeps_names_as_text(tmp_path):
-    tables = [write_table(tmp_path / f"{one}.csv", *pair(), source=f"{NAME}{one}.mp4", fps=10) for one in range(5)]
-    names = typed(tmp_path, "n.csv", f"source,face_id,person\n{NAME}4,0,{NAME}")
+    tables = [write_table(tmp_path / f"{one}.csv", *pair(), source=f"{NAME}{one}.mp4", fps=5) for one in range(21)]
+    tables[-1].write_text(tables[-1].read_text().replace(",ok,", ",eyes_hidden,", 20))
+    names = typed(tmp_path, "n.csv", f"source,face_id,person\n{NAME}20,0,{NAME}")
     page_of(*tables, names=names, trials=typed(tmp_path, "trials.csv", f"trial,start_s,end_s\n{NAME},0,5"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
         page, requests = browser.new_page(), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "out/report.html").as_uri())
-        assert not page.locator("#r5").is_visible()
-        page.click('a[href="#r5"]')
-        assert page.locator("#r5 .who b").first.inner_text() == NAME
+        assert not page.locator("#r21").is_visible()
+        page.click('a[href="#r21"]')
+        assert page.locator("#r21 .who b").first.inner_text() == NAME
         for width_px in 1280, 360:
             page.set_viewport_size({"width": width_px, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width_px

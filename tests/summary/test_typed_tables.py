@@ -37,6 +37,12 @@ def test_left_is_the_participant_s_own_wherever_they_sit(tmp_path):
     assert events(summary) == [("left", 0, 1), ("right", 1, 2.5)]
 
 
+def test_a_small_bias_does_not_make_the_middle_a_first_look(tmp_path):
+    table = write_table(tmp_path / "t.csv", Actor(DESK_SEAT, [(1, on_screen(1075, 500)), (2, LEFT)], error_deg=5))
+    trials = summarize(table, trials=typed(tmp_path, "trials.csv", "trial,start_s,end_s\na,0,2")).trials
+    assert cells(trials, *TIMES) == [(1, 0, 0, 1, "left", 1)]
+
+
 def test_a_trial_with_nobody_in_view_is_unknown(tmp_path, table):
     trials = summarize(table, trials=typed(tmp_path, "trials.csv", "trial,start_s,end_s\nlate,6,7")).trials
     assert cells(trials, "person", *TIMES) == [("0", 0, 0, 0, 1, "", None)]

@@ -131,7 +131,7 @@ def trial_rows(coding: Coding, areas: list[str]) -> list[Row]:
     rows = []
     for place, trial in enumerate(coding.trials):
         shown = {area.name for area in coding.areas if area.trial in ("", trial.name)}
-        people = [person for person, seen in present if seen[place] or person is main]
+        people: list[Person | None] = [person for person, seen in present if seen[place] or person is main]
         for person in people or [None]:
             own_s = {target: float(time_s[place]) for target, time_s in times_s[person].items()} if person else {}
             on_areas = [target for target in own_s if target in shown and own_s[target]]

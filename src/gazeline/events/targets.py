@@ -31,6 +31,7 @@ LENS_RADIUS_DEG = 2.0
 _LENS_REACH_DEG = 9.0  # however large the error: the middle of a laptop's screen is 12° below its lens
 _LENS_MAX_ERROR_DEG = 18.0  # beyond it, eye contact cannot be told from a look at a screen
 _AREA_REACH_DEG = 12.0
+MIDDLE_DEG = 4.0  # nearer the middle is neither side: trials begin there, and a person's own bias is this large
 _HEAD_REACH_DEG = 18.0
 HEAD_RADIUS_MM = 100.0
 _DEPTHS = (0.94, 1.0, 1.06)  # distance comes from the size of a face, and faces differ
@@ -179,8 +180,8 @@ def _areas(
             miss_deg, reach_deg = area.outside(from_lens_deg[rows]), error_deg[rows]
             # The screen's size is a guess, so its outer edges are generous, and only the side decides between halves.
             side_deg = from_lens_deg[rows, 0] * (1 if area.low[0] < 0 else -1)
-            on = (miss_deg <= np.minimum(reach_deg, _AREA_REACH_DEG)) & (side_deg <= -_SURE_LEAD / 2 * reach_deg)
-            yield _Candidate(area.name, rows, miss_deg, reach_deg, on | (miss_deg <= 0), side_deg)
+            on = (miss_deg <= np.minimum(reach_deg, _AREA_REACH_DEG)) & (side_deg <= -MIDDLE_DEG)
+            yield _Candidate(area.name, rows, miss_deg, reach_deg, on, side_deg)
         return
     if "px" in units and (scale := px_per_deg(track)):
         on_plane = readable & np.isfinite(track.stack(*SCREEN)).all(1)

@@ -72,8 +72,8 @@ def gaze_map(coding: Coding, person: Person) -> GazeMap | None:
 
     drawn = []
     for corners, name in boxes.items():
-        top_left, bottom_right = np.sort(percent(np.array(corners)).clip(0, 100), 0)
-        drawn.append((name, *top_left.tolist(), *(bottom_right - top_left).round(1).tolist()))
+        (left, top), (right, bottom) = np.sort(percent(np.array(corners)).clip(0, 100), 0).tolist()
+        drawn.append((name, left, top, round(right - left, 1), round(bottom - top, 1)))
     caption = "Points on the screen, in pixels" if on_screen else "Yaw and pitch (°), as this person saw it"
     placed: list[tuple[str, float, float, int]] = []
     for name, place in marks.items():

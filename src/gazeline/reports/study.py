@@ -15,10 +15,15 @@ from gazeline.reports.recordings import AWAY_COLOUR, RecordingView, area_colours
 
 _REASON_COLOURS = dict(zip(REASONS, ("#56b4e9", "#7b5cb8", "#e69f00", "#d55e00"), strict=True))
 _USABLE_COLOUR = "#009e73"
+_PEOPLE = "other people"
 
 
 def study_report(summary: Summary, views: list[RecordingView], areas: list[str], citation: str, faces: bool) -> str:
     people = _grouped(summary.people, "source")
+    looks = _grouped(summary.looks, "source")
+    overall = {source: _overall_shares(rows, looks.get(source, []), areas) for source, rows in people.items()}
+    colours = {LENS: series_colour(0)} | area_colours([*areas, _PEOPLE]) | {AWAY: AWAY_COLOUR}
+    looked_at = {target for shares in overall.values() for target, share in shares.items() if share}
     return render_page(
         "study.html",
         title="Who looked at what",
@@ -28,10 +33,10 @@ def study_report(summary: Summary, views: list[RecordingView], areas: list[str],
         worst_first=sorted(summary.recordings, key=lambda row: row["usable_share"]),
         people=people,
         looks=_grouped(summary.looks, "source", "person"),
-        overall={source: _overall_shares(rows) for source, rows in people.items()},
+        overall=overall,
         trials=[_trial(name, rows, areas) for name, rows in _grouped(summary.trials, "trial").items()],
         trial_colours=area_colours(areas) | {AWAY: AWAY_COLOUR},
-        kind_colours={LENS: series_colour(0), "people": series_colour(1), "areas": series_colour(2), AWAY: AWAY_COLOUR},
+        kind_colours={target: colour for target, colour in colours.items() if target in looked_at},
         quality_colours={"usable": _USABLE_COLOUR} | _REASON_COLOURS,
         citation=citation,
         faces=faces,
@@ -46,10 +51,14 @@ def _grouped(rows: Iterable[Row], *columns: str) -> dict[Any, list[Row]]:
     return dict(groups)
 
 
-def _overall_shares(people: list[Row]) -> dict[str, float]:
-    seen_s = sum(row["seen_s"] for row in people) or 1
-    kinds = (LENS, "people", "areas", AWAY)
-    return {kind: sum(row[f"{kind}_share"] * row["seen_s"] for row in people) / seen_s for kind in kinds}
+def _overall_shares(people: list[Row], looks: list[Row], areas: list[str]) -> dict[str, float]:
+    """Of all the time that a recording's people were in view."""
+    seen_s = {row["person"]: row["seen_s"] for row in people}
+    shares = dict.fromkeys((LENS, *areas, _PEOPLE, AWAY), 0.0)
+    for row in looks:
+        target = _PEOPLE if row["target"] in seen_s else row["target"]
+        shares[target] += row["share"] * seen_s[row["person"]] / (sum(seen_s.values()) or 1)
+    return shares
 
 
 def _trial(name: str, rows: list[Row], areas: list[str]) -> dict[str, Any]:

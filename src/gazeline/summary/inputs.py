@@ -46,8 +46,8 @@ def find_tables(inputs: Iterable[str | Path], note: Callable[[str], None]) -> li
         path = path.parent if path.name == OVERVIEW and path.is_file() else path
         if path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir():
             raise GazelineError(f"{path}: this is a video; make its table first, with gazeline predict")
-        for table in _tables_in(path, study_in(path.absolute()), note) if path.is_dir() else [path]:
-            paths.setdefault(table.resolve(), table)
+        for file in _tables_in(path, study_in(path.absolute()), note) if path.is_dir() else [path]:
+            paths.setdefault(file.resolve(), file)
     if not paths:
         raise GazelineError("there is no table to summarise")
 

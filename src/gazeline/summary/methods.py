@@ -13,7 +13,7 @@ from gazeline.events.fixations import MIN_FIXATION_S, MIN_RADIUS_DEG
 from gazeline.events.looks import MAX_GAP_S
 from gazeline.events.rules import Rules
 from gazeline.events.summary import Summary
-from gazeline.events.targets import HEAD_RADIUS_MM, LENS_RADIUS_DEG
+from gazeline.events.targets import HEAD_RADIUS_MM, LENS_RADIUS_DEG, MIDDLE_DEG
 from gazeline.events.tracks import MEDIAN_S
 from gazeline.models.registry import DEFAULT_MODEL, WEIGHTS, shipped_weights
 
@@ -50,7 +50,7 @@ def methods(summary: Summary, records: Sequence[StudyTable | None], rules: Rules
     if tuple(areas) == HALVES:
         sentences.append(
             "Left and right were the two sides of a screen under the lens, as the participant saw them, "
-            "and replaced the lens as a target."
+            f"and replaced the lens as a target; gaze within {MIDDLE_DEG:g}° of the middle was on neither."
         )
     elif areas:
         sentences.append("Looks at areas of interest were coded alike; areas smaller than the error were grown to it.")
