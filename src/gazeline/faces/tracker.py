@@ -11,12 +11,12 @@ from gazeline.faces.appearance import Appearance
 from gazeline.faces.finder import FaceFinder
 from gazeline.faces.follower import Follower, Motion
 from gazeline.faces.landmarker import Face
+from gazeline.faces.patrol import Patrol
 from gazeline.faces.picture import Picture, Square
-from gazeline.faces.searches import Search, close_up, plan_searches
+from gazeline.faces.searches import Search, close_up
 from gazeline.faces.signature import SIGNATURE_LENGTH, signature_of, unlikeness
 from gazeline.geometry.angles import unit
 
-_SEARCH_ROUND_S = 0.44  # every part of the frame is searched this often
 # The frame is sampled at about this many points along its longer side, to see how much it changes.
 _SAMPLES_ALONG = 24
 # A jump, as at a cut or in a time-lapse: this share of the samples changes by this many levels of brightness.
@@ -25,7 +25,9 @@ _JUMP_SHARE, _JUMP_LEVELS = 0.2, 20
 # Landmarks are renewed when the face looks this unlike the last time, or after this long.
 _RENEW_UNLIKENESS = 0.2
 _RENEW_S = 0.5
-_ROUGH_UNLIKENESS = 0.4  # for a face that only a detector vouches for: its landmarks cost double and are rough anyway
+# Seconds and unlikeness, for a face that only a detector vouches for: its landmarks cost double and are rough anyway.
+_ROUGH_RENEWAL = (1.0, 0.5)
+_ROUGH_UNLIKENESS = 0.4  # up to this, a face still looks as it did
 _PROVEN_LOGIT = 7.0
 _UNPROVEN_S = 2.0  # how long a face is followed by its pixels alone
 _COVERED_LOGIT = 7.0  # below this the mesh misplaces the eyes by enough to be worth the iris network
@@ -106,7 +108,7 @@ class FaceTracker:
         self._finder = finder or FaceFinder()
         self._ids = count()
         self._now_s = 0.0
-        self._restart((0, 0))
+        self._restart((1, 1))
 
     def __call__(self, picture: Picture, elapsed_s: float) -> list[TrackedFace]:
         """The faces in the next frame, `elapsed_s` after the last, in the order of their ids."""
@@ -123,8 +125,9 @@ class FaceTracker:
         for face in strangers:
             if not any(face.square.coincides(track.square) for track in self._tracks):
                 self._admit(face, picture, 0 if jumped else _NEARLY_SAME)
-        if searches := self._due_searches(elapsed_s, jumped):
-            for face in self._finder.search(picture, searches, [track.square for track in self._tracks]):
+        known = [track.square for track in self._tracks]
+        if searches := (*self._patrol.due(elapsed_s, jumped, known), *self._watches()):
+            for face in self._finder.search(picture, searches, known):
                 self._admit(face, picture, 0 if jumped else math.inf)
         self._previous = picture
         return [TrackedFace(one.face_id, one.face, one.follower.motion, one.signature) for one in self._tracks]
@@ -134,7 +137,7 @@ class FaceTracker:
         self._size_wh, self._samples = size_wh, np.empty(0)
         self._tracks: list[_Track] = []
         self._lost: list[_Track] = []
-        self._searches_owed, self._searches_made = 0.0, 0
+        self._patrol = Patrol(size_wh)
         self._previous: Picture | None = None
 
     def _picture_jumped(self, picture: Picture) -> bool:
@@ -144,22 +147,14 @@ class FaceTracker:
         before, self._samples = self._samples, picture.luma[::stride, ::stride].astype(np.int16)
         return not before.size or bool((np.abs(self._samples - before) > _JUMP_LEVELS).mean() > _JUMP_SHARE)
 
-    def _due_searches(self, elapsed_s: float, jumped: bool) -> tuple[Search, ...]:
-        """This frame's share of the round, and a close-up of where faces just vanished."""
-        plan = plan_searches(*self._size_wh)
-        self._searches_owed += len(plan) * (1 if jumped else min(elapsed_s / _SEARCH_ROUND_S, 1))
-        due, self._searches_owed = divmod(self._searches_owed + 1e-9, 1)
+    def _watches(self) -> list[Search]:
+        """Close-ups of where faces just vanished."""
         searches = []
-        for _ in range(int(due)):
-            rounds, place = divmod(self._searches_made, len(plan))
-            # Every other round is mirrored, so that a face missed once gets a different chance.
-            searches.append(plan[place]._replace(mirrored=rounds % 2 == 1))
-            self._searches_made += 1
         for track in self._lost:
             if self._now_s - track.seen_s < _WATCH_S and self._now_s - track.watched_s > _WATCH_EVERY_S - 1e-6:
                 track.watched_s = self._now_s
                 searches.append(close_up(track.square, "near"))
-        return tuple(searches)
+        return searches
 
     def _follow(self, track: _Track, picture: Picture, jumped: bool, strangers: list[Face]) -> bool:
         """Whether the track's face is still there. If someone else is in its place, they join `strangers`."""
@@ -169,7 +164,8 @@ class FaceTracker:
         before, square = track.square, track.follower.motion.of_square(track.face.square)
         track.speed = complex(square.x_px - before.x_px, square.y_px - before.y_px)
         tried_s = self._now_s - track.tried_s
-        if tried_s < _RENEW_S and change < (_ROUGH_UNLIKENESS if track.face.logit < 0 else _RENEW_UNLIKENESS):
+        most_s, most_change = _ROUGH_RENEWAL if track.face.logit < 0 else (_RENEW_S, _RENEW_UNLIKENESS)
+        if tried_s < most_s and change < most_change:
             track.square, track.seen_s = square, self._now_s
             return True
         track.tried_s = self._now_s

@@ -47,7 +47,7 @@ def open_video(path: str | Path) -> Iterator[tuple[InputContainer, av.VideoStrea
             )
             if stream is None:
                 raise GazelineError(f"{path}: it holds sound and a cover picture, but no video")
-        check_size(stream.width, stream.height, str(path))
+        check_size(stream.codec_context.width, stream.codec_context.height, str(path))
         yield container, stream
 
 
@@ -70,8 +70,12 @@ def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame,
     """Decode on `threads` threads: by default one, or up to four for large frames."""
     with open_video(path) as (container, stream):
         if threads is None:
-            threads = 1 if stream.width * stream.height <= _ONE_THREAD_PIXELS else min(core_count(), 4)
-        stream.thread_type, stream.thread_count = "AUTO", threads
+            threads = (
+                1
+                if stream.codec_context.width * stream.codec_context.height <= _ONE_THREAD_PIXELS
+                else min(core_count(), 4)
+            )
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         faults: list[GazelineError] = []
         yield from frames_of(timed_pictures(container, stream, str(path), faults), str(path))
         if faults:

@@ -1,0 +1,49 @@
+"""Which searches for newcomers are due in each frame of a video."""
+
+from collections import deque
+
+from gazeline.faces.picture import Square
+from gazeline.faces.searches import Search, plan_searches
+
+_ROUND_S = 0.44  # every part of the frame is searched this often
+# Once nobody has come or gone for this long, and all faces are wider than this share of the frame, every other round
+# is one search of the whole.
+_SETTLED_S, _LARGE_FACE = 2.0, 0.1
+
+
+class Patrol:
+    """Spreads rounds of searches over the frames of one size."""
+
+    def __init__(self, size_wh: tuple[int, int]) -> None:
+        self._plan, self._whole = plan_searches(*size_wh), Square.around(*size_wh)
+        self._round: deque[Search] = deque()
+        self._rounds = self._full_rounds = self._known_count = 0
+        self._share_per_search, self._share_owed, self._settled_s = 1.0, 0.0, 0.0
+
+    def due(self, elapsed_s: float, jumped: bool, known: list[Square]) -> list[Search]:
+        """This frame's share of a round, or a whole and full one after a jump or a long wait."""
+        self._settled_s = self._settled_s + elapsed_s if len(known) == self._known_count and not jumped else 0.0
+        self._known_count = len(known)
+        if afresh := jumped or elapsed_s >= _ROUND_S:
+            self._round.clear()
+        self._share_owed = 1.0 if afresh else self._share_owed + elapsed_s / _ROUND_S
+        due = []
+        while self._share_owed > 1e-9:
+            if not self._round:
+                self._start_round([] if afresh or self._settled_s < _SETTLED_S else known)
+            if self._share_owed + 1e-9 < self._share_per_search:
+                break
+            self._share_owed -= self._share_per_search
+            due.append(self._round.popleft())
+        return due
+
+    def _start_round(self, known: list[Square]) -> None:
+        self._rounds += 1
+        narrowest_px = min((square.side_px for square in known), default=0)
+        # Every other time a square is mirrored, so that a face missed once gets a different chance.
+        if self._rounds % 2 and narrowest_px > _LARGE_FACE * self._whole.side_px:
+            self._round.append(Search("far", self._whole, mirrored=self._rounds % 4 == 1))
+        else:
+            self._round.extend(search._replace(mirrored=self._full_rounds % 2 == 1) for search in self._plan)
+            self._full_rounds += 1
+        self._share_per_search = 1 / len(self._round)
