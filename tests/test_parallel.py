@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from gazeline.errors import GazelineError
-from gazeline.parallel import Helpers, map_unordered
+from gazeline.parallel import Helpers, in_background, map_unordered
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -43,3 +43,13 @@ def test_a_dead_helper_is_reported_and_replaced():
             list(helpers.map_unordered(here, os._exit, [1, 1, 1], 1, int))
         results = dict(helpers.map_unordered(here, abs, [0, -1, -2], 1, int))
     assert (len(results), results[1], results[2]) == (3, 1, "here")
+
+
+@pytest.mark.parametrize("count", [1, 50])
+def test_an_error_in_the_background_is_raised_early_or_at_the_end(count):
+    submitted = []
+    with pytest.raises(ZeroDivisionError), in_background(lambda number: 1 / number, 3) as submit:
+        for number in range(count):
+            submit(number)
+            submitted.append(number)
+    assert len(submitted) <= 3

@@ -1,4 +1,4 @@
-"""Spreading independent tasks over processes."""
+"""Spreading independent tasks over processes, and a stage of work over a thread."""
 
 import multiprocessing
 import os
@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -89,6 +89,40 @@ class Helpers(ExitStack):
             self._pool, self._starts = None, []
             self.__exit__(*sys.exc_info())
             raise
+
+
+@contextmanager
+def in_background(function: Callable[[Task], object], most_waiting: int) -> Iterator[Callable[[Task], None]]:
+    """Yield `submit(task)`. Another thread does the tasks in order, and all are done when the block ends well.
+
+    A task's error is raised by a later `submit`, or at the end.
+
+    >>> done = []
+    >>> with in_background(done.append, 2) as submit:
+    ...     for number in range(4):
+    ...         submit(number)
+    >>> done
+    [0, 1, 2, 3]
+    """
+    thread = ThreadPoolExecutor(1, "gazeline-background")
+    waiting: deque[Future[None]] = deque()
+
+    def run(task: Task, before: Future[None] | None) -> None:
+        if before:
+            before.result()  # nothing is done after a failure
+        function(task)
+
+    def submit(task: Task) -> None:
+        waiting.append(thread.submit(run, task, waiting[-1] if waiting else None))
+        while len(waiting) > most_waiting:
+            waiting.popleft().result()
+
+    try:
+        yield submit
+        for future in waiting:
+            future.result()
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 @contextmanager

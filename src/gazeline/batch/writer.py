@@ -1,7 +1,7 @@
 """From inputs to rows and overlays, one after another, in this process."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
-from contextlib import ExitStack, closing, nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from gazeline.batch.lookahead import Result, with_results
@@ -13,10 +13,13 @@ from gazeline.errors import GazelineError
 from gazeline.estimation.annotation import draw_gazes
 from gazeline.media.inputs import Input
 from gazeline.media.overlays import open_overlay
+from gazeline.parallel import in_background
 from gazeline.prediction import estimate_frames
 from gazeline.storage.atomic import Draft
 from gazeline.tables.rows import table_rows
 from gazeline.tables.sinks import Sink
+
+_FRAMES_TO_DRAW = 8
 
 
 def _ignore(*_: object) -> None:
@@ -67,13 +70,13 @@ class RowWriter:
         live = item.kind == "camera"
         set_aside: set[int] = set()
         with ExitStack() as stack:
-            save = overlay and stack.enter_context(open_overlay(overlay.path, overlay.target.suffix, item))
+            save = overlay and stack.enter_context(_drawing(item, overlay))
             try:
                 for frame, gazes in stack.enter_context(closing(self._results(item, result, bool(overlay)))):
                     with uninterrupted() if live else nullcontext():
                         self.sink.append(table_rows(item.source, frame.index, frame.time_s, gazes))
                         if save:
-                            save(draw_gazes(frame.rgb, gazes), frame.time_s)
+                            save((frame, gazes))
                         self.tally.frames += 1
                     self.tally.frames_with_face += bool(len(gazes))
                     self.tally.people_set_aside += len(set(gazes.set_aside) - set_aside)
@@ -106,3 +109,16 @@ class RowWriter:
         else:
             message, retry = f"{item.source}: {error!r}", True
         self.tally.add(Tally(failures=[message], worth_retrying=retry), self.report)
+
+
+@contextmanager
+def _drawing(item: Input, overlay: Draft) -> Iterator[Callable[[Result], None]]:
+    """A video's overlay costs as much as tracking does, so it gets a thread of its own."""
+    with open_overlay(overlay.path, overlay.target.suffix, item) as write:
+
+        def draw(result: Result) -> None:
+            frame, gazes = result
+            write(draw_gazes(frame.rgb, gazes), frame.time_s)
+
+        with in_background(draw, _FRAMES_TO_DRAW) if item.kind == "video" else nullcontext(draw) as save:
+            yield save

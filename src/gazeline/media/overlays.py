@@ -11,6 +11,7 @@ import numpy as np
 
 from gazeline.errors import GazelineError
 from gazeline.media.inputs import Input
+from gazeline.parallel import core_count
 
 if TYPE_CHECKING:
     from av import VideoStream
@@ -22,7 +23,7 @@ _PHOTO_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP
 _PAGED_SUFFIXES = (".tif", ".tiff")
 _VIDEO_FORMATS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 # A fixed quantiser spares the look-ahead, which takes a third of this encoder's time.
-_H264 = "libx264", {"preset": "ultrafast", "qp": "26"}
+_H264 = "libx264", {"preset": "ultrafast", "qp": "27", "x264-params": "deadzone-inter=32"}
 _VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"}
 # Whole for milliseconds and for every usual frame rate, 23.976 and 29.97 included.
 _TICK_S = Fraction(1, 120_000)
@@ -122,7 +123,8 @@ class _VideoWriter:
         encoder.height, encoder.width = first_rgb.shape[:2]
         stream.time_base = encoder.time_base = _TICK_S
         encoder.pix_fmt, encoder.colorspace, encoder.color_range = "yuv420p", _BT601, _LIMITED_RANGE
-        encoder.thread_type = "AUTO"
+        # Decoding and tracking keep two cores busy already, and the encoder's own threads cost it a tenth more.
+        encoder.thread_type, encoder.thread_count = "AUTO", min(max(core_count() - 1, 1), 4)
         if source and source.streams.audio:
             # A container that cannot hold this kind of sound gets the pictures alone.
             with suppress(ValueError):
