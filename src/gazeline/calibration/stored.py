@@ -63,7 +63,7 @@ class Calibration:
     """`seat_cam_mm` is where the person's eyes were, and `error` the mean on targets left out of the fit.
 
     One that comes from a look at the lens has no `screen` or `error`. It may hold `companions`: the calibrations of
-    the other people in the picture.
+    the other people in the picture. The live page adds the `fresh_error` of its last check, and its `webcam`'s name.
 
     >>> setup = Setup("mine", Camera.guess(640, 480))
     >>> anna = Calibration(Screen((1920, 1080), (480, 270)), Correction(), (0, 100, 600), setup, None)
@@ -80,6 +80,8 @@ class Calibration:
     adaptation: Adaptation | None = None
     signature: tuple[float, ...] | None = None
     companions: tuple["Calibration", ...] = ()
+    fresh_error: ScreenError | None = None
+    webcam: str = ""
 
     @property
     def people(self) -> tuple["Calibration", ...]:
@@ -141,6 +143,8 @@ class _Record:
     coverage: Coverage = field(default_factory=Coverage)
     adaptation: Adaptation | None = None
     signature: tuple[float, ...] | None = None
+    fresh_error: _Error | None = None
+    webcam: str = ""
 
     def __post_init__(self) -> None:
         Camera.from_dict(self.camera)
@@ -156,18 +160,21 @@ class _Record:
         setup, error = calibration.setup, _Error(*calibration.error) if calibration.error else None
         made = setup.model, setup.model_sha256, setup.camera.to_dict(), setup.mirrored
         companions = tuple(map(_Record.of, calibration.companions))
-        return _Record(*made, error, companions, **{name: getattr(calibration, name) for name in _SHARED_FIELDS})
+        shared = {name: getattr(calibration, name) for name in _SHARED_FIELDS}
+        fresh = _Error(*calibration.fresh_error) if calibration.fresh_error else None
+        return _Record(*made, error, companions, fresh_error=fresh, **shared)
 
     def calibration(self) -> Calibration:
-        error = self.left_out_error
+        error, fresh = self.left_out_error, self.fresh_error
         return Calibration(
             setup=Setup(self.model, Camera.from_dict(self.camera), self.mirrored, self.model_sha256),
             error=ScreenError(error.deg, error.mm, error.px) if error else None,
+            fresh_error=ScreenError(fresh.deg, fresh.mm, fresh.px) if fresh else None,
             companions=tuple(companion.calibration() for companion in self.companions),
             **{name: getattr(self, name) for name in _SHARED_FIELDS},
         )
 
 
-_SHARED_FIELDS = ("screen", "correction", "seat_cam_mm", "coverage", "adaptation", "signature")
+_SHARED_FIELDS = ("screen", "correction", "seat_cam_mm", "coverage", "adaptation", "signature", "webcam")
 # Version 1 held one person. Its readers would drop the adaptation in silence, so they must refuse these files.
 _FORMAT = RecordFormat("calibration", _Record, [lambda one_person: one_person | {"companions": []}])
