@@ -5,6 +5,7 @@ from importlib.util import find_spec
 _EXTRA_MODULES = {
     "train": ("torch", "lightning", "numba", "h5py", "matplotlib", "onnx", "safetensors"),
     "live": ("starlette", "uvicorn", "websockets"),
+    "lsl": ("pylsl",),
     "cluster": ("distributed",),
 }
 

@@ -31,6 +31,7 @@ def write_table(
     workers: int | None,
     report: Report,
     inputs_missing: bool = False,
+    on_frame: Callable[..., None] | None = None,
 ) -> Tally:
     """`output` is a file, or the format in which the rows go to standard output.
 
@@ -46,6 +47,7 @@ def write_table(
             stream, format_of(output) if isinstance(output, Path) else output, tiled=bool(settings.tiles)
         )
         writer = RowWriter(estimators, sink, overlays, workers, report=report, report_kept=report)
+        writer.on_frame = on_frame or writer.on_frame
         with ExitStack() as stack:
             # A bar would garble rows that go to the same terminal.
             if sys.stderr.isatty() and not stream.isatty():

@@ -31,7 +31,7 @@ class RowWriter:
     """Writes the rows of inputs to `sink`. A failed input keeps the rows that it gave.
 
     `advance` hears of frames done, `report` of failures and warnings, and `report_kept` of earlier overlays that were
-    set aside. `before_capture` runs between a camera's frames.
+    set aside. `before_capture` runs between a camera's frames, and `on_frame` gets each frame with its gazes.
     """
 
     estimators: Estimators
@@ -42,6 +42,7 @@ class RowWriter:
     report: Report = _ignore
     report_kept: Report = _ignore
     before_capture: Callable[[], None] = _ignore
+    on_frame: Callable[..., None] = _ignore
     tally: Tally = field(default_factory=Tally)
 
     def write(self, inputs: Iterable[Input]) -> None:
@@ -73,6 +74,7 @@ class RowWriter:
             save = overlay and stack.enter_context(_drawing(item, overlay))
             try:
                 for frame, gazes in stack.enter_context(closing(self._results(item, result, bool(overlay)))):
+                    self.on_frame(frame, gazes)
                     with uninterrupted() if live else nullcontext():
                         self.sink.append(table_rows(item.source, frame.index, frame.time_s, gazes))
                         if save:

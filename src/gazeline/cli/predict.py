@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -53,6 +54,7 @@ def predict(
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes for folders. Default: every core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run a study on this Dask cluster.")] = None,
+    lsl: Annotated[bool, typer.Option("--lsl", help="Publish gaze to Lab Streaming Layer, and take markers.")] = False,
 ) -> None:
     """Estimate gaze in photos, videos, folders or a camera."""
     # The matrices and crops are tiny, and pools of threads for them only fight ours.
@@ -68,6 +70,8 @@ def predict(
     options: dict[str, Any] = {"model": model, "camera": camera, "calibration": calibration, "device": device}
     options |= {"one_person": one_person, "mirrored": mirrored, "smooth": smooth, "tiles": tiles}
 
+    if lsl and (tiles or (output and names_folder(output))):
+        raise UsageError("--lsl publishes one participant of one camera or video, so it takes no --tiles or -o DIR/")
     if output and names_folder(output):
         from gazeline.batch.study import run_study
 
@@ -100,8 +104,11 @@ def predict(
 
     from gazeline.batch.settings import Settings
     from gazeline.batch.single import write_table
+    from gazeline.live.relay import relay_to_lsl
 
-    tally = write_table(found, table or chosen, Settings(**options), overlay, workers, _report, bool(missing))
+    settings = Settings(**options)
+    with relay_to_lsl(found, table, _report) if lsl else nullcontext() as relay:
+        tally = write_table(found, table or chosen, settings, overlay, workers, _report, bool(missing), relay)
     tally.failures += map(str, missing)
     if tally.people_set_aside:
         print(tally, file=sys.stderr)
