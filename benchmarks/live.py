@@ -73,6 +73,7 @@ def chromium(clip: Path) -> Iterator[Callable[..., Any]]:
     """Yield a function that makes DevTools calls. Playwright would copy every frame that the page sends."""
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", "--window-size=1280,800", "--remote-debugging-port=0"]
+    flags += ["--screen-info={{{}x{}}}".format(*SCREEN.size_px)]
     flags += ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
     flags += [f"--use-file-for-fake-video-capture={clip}", f"--user-data-dir={clip.parent / 'profile'}"]
     flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
@@ -110,7 +111,6 @@ def watch_page(url: str, clip: Path, seconds: float) -> dict[str, float]:
         run("record.click(); results.length = 0")
         time.sleep(seconds)
         arrived_s, captured_s, has_dot = np.array(run("results")).T
-        run("record.click(); new Promise((wake) => setTimeout(wake, 1000)).then(() => fetch('download/gaze.csv'))")
     median_ms, slow_ms = np.percentile(1000 * (arrived_s - captured_s), [50, 95])
     return {
         "frames_per_s": (len(arrived_s) - 1) / np.ptp(arrived_s),
@@ -135,7 +135,7 @@ def main() -> None:
         figures = {f"calibrate_{9 * n}_photos_s": time_calibration(images, n, folder, args.model) for n in (1, 10)}
         write_clip(images, folder / "clip.y4m")
         command = [sys.executable, "-c", "from gazeline.cli.app import main; main()", "live", "--no-browser"]
-        command += ["--port", "0", "--calibration", str(folder / "calibration.json")]
+        command += ["--port", "0", "--calibration", str(folder / "calibration.json"), "-o", str(folder / "recordings")]
         command += ["--model", args.model] if args.model else []
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:

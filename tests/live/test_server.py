@@ -1,49 +1,35 @@
+import errno
 import json
-import re
 import signal
-import struct
-import subprocess
 import sys
 import threading
-from pathlib import Path
+import time
 
 import httpx
 import numpy as np
 import pytest
+from live.clients import BLANK, ask, documented, frame, get, page_socket, running_live, socket_to
 from rendered_sitter import looking_at
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
-from gazeline.errors import GazelineError
+from gazeline.errors import GazelineError, UsageError
+from gazeline.live.guard import origin_of
 from gazeline.live.messages import MAX_MESSAGE_BYTES
 from gazeline.live.server import LiveServer
 from gazeline.tables.schema import COLUMNS
+from gazeline.tables.sinks import TableWriter
 
-BLANK = np.full((64, 64, 3), 128, np.uint8)
-
-
-def frame(image_rgb=BLANK, time_s=1.8e9):
-    height, width, _ = image_rgb.shape
-    return struct.pack("<dII", time_s, width, height) + np.dstack([image_rgb, image_rgb[..., 0]]).tobytes()
+SITE = "https://lab.example"
 
 
-def socket_to(url, path, **options):
-    return connect(url.replace("http", "ws") + path, proxy=None, **options)
-
-
-def get(url, **headers):
-    return httpx.get(url, headers=headers, trust_env=False)
-
-
-def ask(socket, message):
-    socket.send(json.dumps(message) if isinstance(message, dict) else message)
-    return json.loads(socket.recv(30))
+@pytest.fixture
+def server(serve):
+    return serve(origins=[SITE])
 
 
 @pytest.fixture
 def page(server):
-    with socket_to(server.url, "page") as socket:
-        assert json.loads(socket.recv(30))["type"] == "state"
+    with page_socket(server.url) as socket:
         yield socket
 
 
@@ -60,8 +46,7 @@ def test_a_slow_reader_gets_the_newest_rows_with_their_time_of_capture(server, p
 
 
 def test_the_documented_reader_runs(server, page, capsys):
-    docs = (Path(__file__).parents[2] / "docs" / "live.md").read_text("utf-8")
-    code = re.search(r"```python\n(import json.*?)```", docs, re.S)[1].replace("8765/", server.url.split(":")[-1])
+    code = documented("python", "import json").replace("8765/", server.url.split(":")[-1])
     reader = threading.Thread(target=exec, args=(code, {}), daemon=True)
     reader.start()
     while reader.is_alive():
@@ -69,19 +54,41 @@ def test_the_documented_reader_runs(server, page, capsys):
     assert capsys.readouterr().out == "5.0 None None\n" * 10
 
 
-@pytest.mark.parametrize("path", ["page", "rows"])
-@pytest.mark.parametrize("origin", ["https://example.com", "http://127.0.0.1:1", "null"])
-def test_another_site_cannot_open_a_socket(server, path, origin):
-    with pytest.raises(InvalidStatus, match="403"):
-        socket_to(server.url, path, origin=origin).__enter__()
+def test_another_site_cannot_open_a_socket_and_is_named_once(server, said):
+    others = ["http://lab.example", f"{SITE}:8443", f"{SITE}.test", "http://127.0.0.1:1", "null"]
+    for path, origin in [(path, origin) for path in ("rows", "markers") for origin in others] + [("page", SITE)]:
+        with pytest.raises(InvalidStatus, match="403"):
+            socket_to(server.url, path, origin=origin).__enter__()
+    with page_socket(server.url):
+        assert [line.split()[1].rstrip(":") for line in said] == [*others[:4], "a", SITE]
 
 
-def test_another_site_cannot_fetch_or_frame_anything(server, page):
-    ask(page, {"type": "record"})
+@pytest.mark.parametrize(
+    ("typed", "origin"),
+    [
+        ("http://LOCALHOST:8000/task/index.html?id=3", "http://localhost:8000"),
+        (" https://lab.example:443/ ", SITE),
+        ("https://bücher.example", "https://xn--bcher-kva.example"),
+        ("http://[::1]:8000", "http://[::1]:8000"),
+    ],
+)
+def test_an_address_is_read_as_browsers_spell_its_site(typed, origin):
+    assert origin_of(typed) == origin
+
+
+@pytest.mark.parametrize("typed", ["*", "null", "lab.example", "https://*.example", "file:///a.html", "http://a:b", ""])
+def test_what_is_not_one_site_cannot_be_allowed(typed):
+    with pytest.raises(UsageError, match="one site"):
+        origin_of(typed)
+
+
+def test_no_other_site_can_fetch_or_frame_anything(server, page):
+    name = ask(page, {"type": "record"})["recording"]["name"]
     ask(page, {"type": "stop"})
-    table = server.url + "download/gaze.csv"
+    table = server.url + f"download/{name}/gaze.csv"
     assert get(table).status_code == 200
-    for headers in ({"Host": "example.com"}, {"Origin": "https://example.com"}, {"Sec-Fetch-Site": "same-site"}):
+    assert get(table.replace(name, "%2e%2e")).status_code == 404
+    for headers in ({"Host": "example.com"}, {"Origin": SITE}, {"Sec-Fetch-Site": "same-site"}):
         assert get(table, **headers).status_code == 403
     assert "frame-ancestors 'none'" in get(server.url).headers["Content-Security-Policy"]
     assert get(server.url + "..%2fserver.py").status_code == 404
@@ -93,8 +100,10 @@ def test_malformed_messages_are_refused_and_the_server_goes_on(page):
     frames = [b"", b"short", frame()[:-1], frame(time_s=float("nan")), frame(BLANK[:2])]
     commands = ["{", "[" * 9000, " " * 20_000, "7", {"type": "dance"}, {"type": "calibrate"}, request]
     commands += [request | {"screen_px": [10**400, 1]}, request | {"targets": ["a"]}, request | {"screen_mm": None}]
+    commands += [{"type": "choose", "name": "nobody's"}, {"type": "view", "inches": 0}, {"type": "stop", "now": 1}]
     assert {ask(page, message)["type"] for message in frames + commands} == {"error"}
     ask(page, {"type": "collect"})
+    request["targets"] = [{"x_px": 1, "y_px": 1, "start_s": 0, "end_s": 1}]
     assert "no face" in ask(page, request)["message"]
     assert ask(page, frame())["row"]["status"] == "no_face"
 
@@ -132,24 +141,74 @@ def test_hints(page, origin_mm, light, hint):
     assert shown.startswith(hint) if hint else shown is None
 
 
-def test_a_port_in_use_is_named(server, session):
+def test_a_port_in_use_is_named(server):
     with pytest.raises(GazelineError, match="--port"):
-        LiveServer(session, httpx.URL(server.url).port)
+        LiveServer(None, httpx.URL(server.url).port)
+
+
+def test_markers_are_checked_and_kept_only_during_a_recording(server, page, folder, said):
+    now_s = time.time()
+    with socket_to(server.url, "markers", origin=SITE) as markers:
+        assert ask(markers, {"marker": "early"}) == {"recorded": False}
+        assert "press Record" in said[0]
+        name = ask(page, {"type": "record"})["recording"]["name"]
+        wrong = ["cat", {"marker": " "}, {"marker": "a" * 1001}, {"marker": "a", "time_s": 1000 * now_s}, {"name": "a"}]
+        assert all("error" in ask(markers, message) for message in wrong)
+        assert ask(markers, {"marker": 7, "time_s": now_s - 1}) == {"recorded": True}
+        # A page that is closing reads no answers.
+        for number in range(10):
+            markers.send(json.dumps({"marker": f"trial {number}"}))
+    while ask(page, frame())["recording"]["markers"] < 11:
+        assert time.time() < now_s + 60
+    lines = [line.split(",") for line in (folder / name / "gaze.markers.csv").read_text().splitlines()]
+    assert [name for name, _ in lines] == ["marker", "7", *(f"trial {number}" for number in range(10))]
+    assert float(lines[1][1]) == pytest.approx(now_s - 1, abs=1e-5)
+    assert now_s < float(lines[2][1]) <= float(lines[-1][1]) < time.time()
+
+
+def test_time_without_frames_at_the_end_is_a_gap(page, monkeypatch):
+    ask(page, {"type": "record"})
+    ask(page, frame(looking_at((1200, 360))))
+    monotonic = time.monotonic
+    monkeypatch.setattr("gazeline.live.recording.time", type("Later", (), {"monotonic": lambda: monotonic() + 600}))
+    [recording] = ask(page, {"type": "stop"})["recordings"]
+    assert "the longest gap lasts 60" in recording["problems"][1]
+
+
+def test_a_full_disk_ends_the_recording_and_rows_go_on(page, folder, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    ask(page, {"type": "record"})
+    ask(page, frame())
+    monkeypatch.setattr(TableWriter, "append", full)
+    assert ask(page, frame())["recording"] is None
+    state = ask(page, {"type": "cancel"})
+    assert "No space left" in state["notices"][-1]["text"]
+    assert (state["recordings"][0]["frames"], len(next(folder.glob("*/gaze.csv")).read_text().splitlines())) == (1, 2)
+
+
+def test_a_renamed_recording_is_listed_and_a_damaged_one_passed_over(server, page, folder):
+    for name in "Zoë #1", "damaged":
+        made = ask(page, {"type": "record"})["recording"]["name"]
+        ask(page, {"type": "stop"})
+        (folder / made).rename(folder / name)
+    (folder / "damaged" / "recording.json").write_text("{")
+    assert [one["name"] for one in ask(page, {"type": "cancel"})["recordings"]] == ["Zoë #1"]
+    assert get(server.url + "download/Zo%C3%AB%20%231/gaze.csv").text.startswith("source,")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_the_command_serves_and_keeps_a_recording_that_was_not_downloaded():
-    command = [sys.executable, "-c", "from gazeline.cli.app import main; main()", "live", "--port", "0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
-            with socket_to(url, "page") as page:
-                page.recv(30)
-                ask(page, {"type": "record"})
-                ask(page, frame())
-        finally:
-            process.send_signal(signal.SIGINT)
-        kept = Path(process.stdout.read().split("kept at ")[1].strip())
-    assert process.returncode == 0
-    assert "no_face" in kept.read_text()
-    kept.unlink()
+def test_the_command_allows_a_site_and_finishes_a_recording_at_ctrl_c(tmp_path):
+    with running_live(tmp_path, "--allow-origin", f"{SITE}/task.html") as (process, url):
+        with page_socket(url) as page, socket_to(url, "markers", origin=SITE) as markers:
+            ask(page, {"type": "record"})
+            ask(page, frame())
+            assert ask(markers, {"marker": "cat"})["recorded"]
+        process.send_signal(signal.SIGINT)
+        said = process.stdout.read()
+        assert process.wait() == 0
+    [kept] = (tmp_path / "gazeline-recordings").iterdir()
+    assert f"saved {kept}; the participant's eyes were never seen" in said
+    assert "no_face" in (kept / "gaze.csv").read_text()
+    assert kept.stat().st_mode & 0o077 == 0

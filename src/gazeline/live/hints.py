@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gazeline.calibration.stored import Calibration
+from gazeline.estimation.people import seat_distance
 from gazeline.estimation.result import Gazes
 from gazeline.geometry.angles import angle_between_deg
 
@@ -14,11 +16,21 @@ _MAX_OFF_CENTRE = 0.33  # of the image's width or height
 _MAX_TURN_DEG = 40
 
 
-def hint_for(image_rgb: np.ndarray, face: Gazes) -> str | None:
-    """Advice for one face or none; None when all is well."""
-    size_wh = np.array(image_rgb.shape[1::-1])
-    if not len(face):
+def hint_for(image_rgb: np.ndarray, gazes: Gazes, calibration: Calibration | None) -> str | None:
+    """None when all is well with the participant."""
+    if not len(gazes):
         return "Too dark: turn on a light" if _highlights(image_rgb) < _DARK_LEVEL else "No face: look at the screen"
+    if gazes.is_participant.any():
+        return _face_hint(image_rgb, gazes[gazes.is_participant])
+    if not calibration:
+        return "This is not the participant. Calibrate or record to follow this person"
+    if any(seat_distance(origin, calibration.seat_cam_mm) <= 1 for origin in gazes.origin_cam_mm.tolist()):
+        return "This is not the person who calibrated"
+    return "Move back to where you calibrated"
+
+
+def _face_hint(image_rgb: np.ndarray, face: Gazes) -> str | None:
+    size_wh = np.array(image_rgb.shape[1::-1])
     left, top, width, height = face.box_px[0].astype(int)
     level = _highlights(image_rgb[top : top + height + 1, left : left + width + 1])
     if level < _BACKLIT_LEVEL and _highlights(image_rgb) > 240:
@@ -33,7 +45,8 @@ def hint_for(image_rgb: np.ndarray, face: Gazes) -> str | None:
         return "Move back a little"
     if np.abs(face.eyes_px[0].mean(0) / size_wh - 0.5).max() > _MAX_OFF_CENTRE:
         return "Move to the middle of the picture"
-    return None
+    # The page waits out a blink before it shows a hint.
+    return None if face.has_gaze[0] else "Your eyes cannot be seen"
 
 
 def _highlights(image_rgb: np.ndarray) -> int:

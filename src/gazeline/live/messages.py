@@ -1,29 +1,89 @@
-"""What the page sends, checked before use. Anything malformed raises `GazelineError`."""
+"""What the page and other programs send, checked before use. Anything malformed raises `GazelineError`."""
 
-import json
-import math
 import struct
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import cv2
+import msgspec
 import numpy as np
+from msgspec import Meta, Struct
 
-from gazeline.calibration.targets import Target
 from gazeline.errors import GazelineError
-from gazeline.geometry.screen import Screen
+from gazeline.tables.markers import MAX_MARKER_CHARACTERS
+
+Message = dict[str, Any]  # what the server sends
 
 FRAME_HEADER = struct.Struct("<dII")  # Unix time of capture, width, height; RGBA pixels follow
 MAX_FRAME_PIXELS = 1920 * 1080
 MAX_MESSAGE_BYTES = FRAME_HEADER.size + 4 * MAX_FRAME_PIXELS
 MIN_FRAME_SIDE_PX = 64
-_MAX_COMMAND_CHARACTERS = 16_000
-_MAX_TARGETS = 50
+_MAX_TEXT_CHARACTERS = 16_000
+# Further from now, a marker's time is in milliseconds or on another clock.
+_MAX_MARKER_AGE_S = 3600
+
+Length = Annotated[float, Meta(ge=1, lt=1e6)]
+Place = Annotated[float, Meta(gt=-1e6, lt=1e6)]
+UnixTime = Annotated[float, Meta(ge=0, lt=1e11)]
+Name = Annotated[str, Meta(max_length=300)]
 
 
-class CalibrationRequest(NamedTuple):
-    screen: Screen
-    targets: list[Target]
-    fresh_targets: list[Target]
+class ShownTarget(Struct):
+    x_px: Place
+    y_px: Place
+    start_s: UnixTime
+    end_s: UnixTime
+
+
+class _Command(Struct, tag=str.lower, forbid_unknown_fields=True):
+    """Its `type` is the class's name in lower case."""
+
+
+class View(_Command):
+    """Where the page is. Outside the full screen it has only guesses at the size; `inches` is what the user typed."""
+
+    webcam: Name = ""
+    sizes_px: Annotated[list[tuple[Length, Length]], Meta(max_length=4)] = []
+    inches: Length | None = None
+
+
+class Collect(_Command):
+    """Targets are about to be shown."""
+
+
+class Cancel(_Command):
+    """The person has left the targets."""
+
+
+class Calibrate(_Command):
+    """The targets have been shown. With only fresh ones, the chosen calibration is checked on this screen."""
+
+    screen_px: tuple[Length, Length]
+    screen_mm: tuple[Length, Length]
+    lens_px: tuple[Place, Place]
+    targets: Annotated[list[ShownTarget], Meta(max_length=50)]
+    fresh_targets: Annotated[list[ShownTarget], Meta(max_length=50)]
+
+
+class Choose(_Command):
+    """Use one of the listed calibrations, or none."""
+
+    name: Name | None
+
+
+class Record(_Command):
+    """Start a recording."""
+
+
+class Stop(_Command):
+    """End the recording."""
+
+
+Command = View | Collect | Cancel | Calibrate | Choose | Record | Stop
+
+
+class _Marker(Struct, forbid_unknown_fields=True):
+    marker: Annotated[str, Meta(max_length=MAX_MARKER_CHARACTERS)] | int
+    time_s: float | None = None
 
 
 def read_frame(message: bytes) -> tuple[float, np.ndarray]:
@@ -39,41 +99,33 @@ def read_frame(message: bytes) -> tuple[float, np.ndarray]:
     return time_s, cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
 
 
-def read_command(message: str) -> dict[str, Any]:
-    if len(message) > _MAX_COMMAND_CHARACTERS:
-        raise GazelineError(f"a command may have at most {_MAX_COMMAND_CHARACTERS} characters")
+def read_command(message: str) -> Command:
+    """
+    >>> read_command('{"type": "choose", "name": null}')
+    Choose(name=None)
+    """
+    return _decode(message, Command, "command")
+
+
+def read_marker(message: str | bytes, arrived_s: float) -> tuple[str, float]:
+    """The name and Unix time.
+
+    >>> read_marker('{"marker": "cat"}', 1.8e9)
+    ('cat', 1800000000.0)
+    """
+    marker = _decode(message, _Marker, 'marker such as {"marker": "trial 1"}')
+    time_s = arrived_s if marker.time_s is None else marker.time_s
+    if abs(time_s - arrived_s) > _MAX_MARKER_AGE_S:
+        raise GazelineError("time_s must be Unix time in seconds, such as Date.now() / 1000, and within an hour of now")
+    if not (name := str(marker.marker).strip()):
+        raise GazelineError("a marker needs a name")
+    return name, time_s
+
+
+def _decode(message: str | bytes, schema: Any, kind: str) -> Any:
+    if len(message) > _MAX_TEXT_CHARACTERS:
+        raise GazelineError(f"a message may have at most {_MAX_TEXT_CHARACTERS} characters")
     try:
-        command = json.loads(message)
-    except (ValueError, RecursionError) as error:
-        raise GazelineError("a command must be JSON") from error
-    if not isinstance(command, dict) or not isinstance(command.get("type"), str):
-        raise GazelineError("a command must be an object with a type")
-    return command
-
-
-def read_calibration_request(command: dict[str, Any]) -> CalibrationRequest:
-    try:
-        screen = Screen(_pair(command["screen_px"]), _pair(command["screen_mm"]), _pair(command["lens_px"]))
-        return CalibrationRequest(screen, _targets(command["targets"]), _targets(command["fresh_targets"]))
-    except KeyError as error:
-        raise GazelineError(f"the calibration request has no {error}") from error
-    except (TypeError, ValueError, OverflowError) as error:
-        raise GazelineError(f"the calibration request is malformed: {error}") from error
-
-
-def _targets(entries: list[dict[str, Any]]) -> list[Target]:
-    if len(entries) > _MAX_TARGETS:
-        raise ValueError(f"it has over {_MAX_TARGETS} targets")
-    return [
-        Target(
-            f"target {number}", _pair([entry["x_px"], entry["y_px"]]), "", *_pair([entry["start_s"], entry["end_s"]])
-        )
-        for number, entry in enumerate(entries, 1)
-    ]
-
-
-def _pair(values: Any) -> tuple[float, float]:
-    first, second = map(float, values)
-    if not math.hypot(first, second) < 1e12:
-        raise ValueError("a number is out of range")
-    return first, second
+        return msgspec.json.decode(message, type=schema)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise GazelineError(f"not a {kind}: {error}") from error

@@ -1,82 +1,91 @@
-"""A recording: its table, written to a private temporary file as it grows, and its heat map."""
+"""One recording's folder, written as it goes: the table, markers, calibration, heat map and a record of how it went."""
 
-import os
-import tempfile
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import cv2
-import numpy as np
 
 from gazeline.calibration.stored import Calibration
 from gazeline.estimation.result import Gazes
+from gazeline.live.heat_map import HeatMap
+from gazeline.live.quality import Quality
+from gazeline.storage.atomic import atomic_path
+from gazeline.storage.records import RecordFormat
+from gazeline.tables.markers import append_marker, markers_beside
+from gazeline.tables.schema import Row
 from gazeline.tables.sinks import TableWriter
 
 SOURCE = "live"
-_HEAT_CELLS = 240  # along the screen's longer side
-_MAX_HEAT_MAP_PX = 3840
+TABLE, CALIBRATION, HEAT_MAP, RECORD = "gaze.csv", "calibration.json", "heat-map.png", "recording.json"
+MARKERS = markers_beside(Path(TABLE)).name
+
+
+@dataclass
+class RecordingRecord:
+    """Unless it is `finished`, it is running or its process was killed, and `quality` is out of date."""
+
+    started_s: float
+    finished: bool = False
+    quality: Quality = field(default_factory=Quality)
+    notes: list[str] = field(default_factory=list)
+
+
+RECORD_FORMAT = RecordFormat("recording", RecordingRecord)
 
 
 class Recording:
-    """Starts at once. Its memory does not grow with its length."""
+    """Starts at once, in an empty folder. Its memory does not grow with its length."""
 
-    def __init__(self, calibration: Calibration | None) -> None:
-        descriptor, name = tempfile.mkstemp(".csv", "gazeline-live-")
-        self._file = os.fdopen(descriptor, "w", encoding="utf-8", newline="")
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.record = folder, RecordingRecord(time.time())
+        self.markers = 0
+        RECORD_FORMAT.write(folder / RECORD, self.record)
+        self._file = (folder / TABLE).open("x", encoding="utf-8", newline="")
         self._table = TableWriter(self._file, "csv")
-        self._first_s = self._last_s = 0.0
-        self.path = Path(name)
-        self.heat_map = HeatMap(calibration) if calibration else None
-        self.frames = 0
-        self.downloaded = False
+        self._table.flush()
+        self._calibration: Calibration | None = None
+        self._heat_map: HeatMap | None = None
+        self._last_time_s: float | None = None
+        self._last_arrival_s = time.monotonic()
 
-    @property
-    def running(self) -> bool:
-        return not self._file.closed
+    def add(self, rows: list[Row], time_s: float, participant: Gazes, calibration: Calibration | None) -> None:
+        """One frame. `calibration` is that which was applied to it; a recording has at most one."""
+        if calibration and not self._calibration:
+            calibration.save(self.folder / CALIBRATION)
+            self._calibration, self._heat_map = calibration, heat_map_for(calibration)
+        self._table.append(rows)
+        self._table.flush()
+        elapsed_s = self._idle_s() if self._last_time_s is None else time_s - self._last_time_s
+        self._last_time_s, self._last_arrival_s = time_s, time.monotonic()
+        self.record.quality.add_frame(elapsed_s, bool(participant.has_gaze.any()))
+        if self._heat_map:
+            self._heat_map.add(participant.screen_px[participant.on_screen])
 
-    def add(self, frame: int, time_s: float, gazes: Gazes) -> None:
-        self._table.write(SOURCE, frame, time_s, gazes)
-        self._first_s, self._last_s = self._first_s if self.frames else time_s, time_s
-        self.frames += 1
-        if self.heat_map:
-            self.heat_map.add(gazes.screen_px[gazes.on_screen])
+    def mark(self, name: str, time_s: float) -> None:
+        append_marker(self.folder / MARKERS, name, time_s)
+        self.markers += 1
+
+    def note(self, problem: str) -> None:
+        if problem not in self.record.notes:
+            self.record.notes.append(problem)
+            RECORD_FORMAT.write(self.folder / RECORD, self.record)
 
     def stop(self) -> None:
+        self.record.quality.wait(self._idle_s())
         self._file.close()
+        if self._heat_map:
+            save_heat_map(self._heat_map, self.folder)
+        self.record.finished = True
+        RECORD_FORMAT.write(self.folder / RECORD, self.record)
 
-    def discard(self) -> None:
-        self.stop()
-        self.path.unlink(missing_ok=True)
-
-    def describe(self) -> dict[str, Any]:
-        return {
-            "running": self.running,
-            "frames": self.frames,
-            "duration_s": self._last_s - self._first_s,
-            "downloaded": self.downloaded,
-            "has_heat_map": self.heat_map is not None,
-        }
+    def _idle_s(self) -> float:
+        return time.monotonic() - self._last_arrival_s
 
 
-class HeatMap:
-    """Counts frames by place on the screen."""
+def heat_map_for(calibration: Calibration) -> HeatMap | None:
+    error = calibration.error
+    return calibration.screen and HeatMap(calibration.screen, error.px if error else 0)
 
-    def __init__(self, calibration: Calibration) -> None:
-        self._size_px = np.array(calibration.screen.size_px)
-        self._cells_wh = np.ceil(self._size_px * _HEAT_CELLS / self._size_px.max()).astype(int)
-        self._counts = np.zeros(self._cells_wh[::-1], np.float32)
-        # The mean distance of a 2D Gaussian from its centre is 1.25 deviations.
-        self._blur_cells = float(np.clip(calibration.error.px / 1.25 / self._size_px.max(), 0.01, 0.04) * _HEAT_CELLS)
 
-    def add(self, points_px: np.ndarray) -> None:
-        for column, row in np.minimum(points_px / self._size_px * self._cells_wh, self._cells_wh - 1).astype(int):
-            self._counts[row, column] += 1
-
-    def png(self) -> bytes:
-        """In the screen's size, and transparent where the person never looked, to lay over a screenshot."""
-        size_wh = np.ceil(self._size_px * min(1, _MAX_HEAT_MAP_PX / self._size_px.max())).astype(int).tolist()
-        density = cv2.resize(cv2.GaussianBlur(self._counts, (0, 0), self._blur_cells), size_wh)
-        heat = density / max(float(density.max()), 1e-9)
-        colour_bgr = cv2.applyColorMap((255 * heat).astype(np.uint8), cv2.COLORMAP_TURBO)
-        opacity = (215 * np.minimum(4 * heat, 1)).astype(np.uint8)
-        return cv2.imencode(".png", np.dstack([colour_bgr, opacity]))[1].tobytes()
+def save_heat_map(heat_map: HeatMap, folder: Path) -> None:
+    with atomic_path(folder / HEAT_MAP) as partial:
+        partial.write_bytes(heat_map.png())

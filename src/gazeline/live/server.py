@@ -1,10 +1,11 @@
-"""The page's files, its WebSocket, the downloads, and the WebSocket from which other programs read rows."""
+"""The page's files, its WebSocket, the downloads, and the WebSockets for other programs' rows and markers."""
 
 import asyncio
 import json
 import os
 import socket
-from collections.abc import Callable
+import time
+from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -19,9 +20,10 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gazeline.errors import GazelineError
-from gazeline.live.guard import SameOriginOnly
-from gazeline.live.messages import MAX_MESSAGE_BYTES
-from gazeline.live.session import Message, Session
+from gazeline.live.guard import OriginGuard
+from gazeline.live.messages import MAX_MESSAGE_BYTES, Message, read_marker
+from gazeline.live.recording import CALIBRATION
+from gazeline.live.session import Session
 
 Result = TypeVar("Result")
 
@@ -29,12 +31,13 @@ _PAGE = Path(__file__).parent / "page"
 # Spelled out, because Windows takes media types from its registry, where .js is often plain text.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _TAKEN_OVER = 4000
+_MAX_UNREAD_ANSWERS = 1000
 
 
 class LiveServer:
     """Listens on loopback from the moment it is made. Port 0 takes any free one."""
 
-    def __init__(self, session: Session, port: int) -> None:
+    def __init__(self, session: Session, port: int, allowed_origins: Collection[str] = ()) -> None:
         try:
             self._listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -48,11 +51,13 @@ class LiveServer:
         routes = [
             WebSocketRoute("/page", self._serve_page),
             WebSocketRoute("/rows", self._serve_rows),
-            Route("/download/{name}", self._download),
+            WebSocketRoute("/markers", self._serve_markers),
+            Route(f"/download/{CALIBRATION}", self._download_calibration),
+            Route("/download/{recording}/{name}", self._download),
             Route("/{name:path}", _page_file),
         ]
         config = uvicorn.Config(
-            Starlette(routes=routes, middleware=[Middleware(SameOriginOnly)]),
+            Starlette(routes=routes, middleware=[Middleware(OriginGuard, allowed_origins, self._tell)]),
             log_level="warning",
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # compressing a frame costs more than estimating it
@@ -61,12 +66,23 @@ class LiveServer:
         self._server = uvicorn.Server(config)
 
     def run(self) -> None:
-        """Serve until Ctrl-C or `stop`."""
-        with self._listener, self._worker, suppress(KeyboardInterrupt):
-            self._server.run([self._listener])
+        """Serve until Ctrl-C or `stop`, and then finish the recording."""
+        try:
+            with self._listener, self._worker, suppress(KeyboardInterrupt):
+                self._server.run([self._listener])
+        finally:
+            self._session.stop_recording()
 
     def stop(self) -> None:
         self._server.should_exit = True
+
+    def mark(self, name: str, time_s: float) -> None:
+        """Record a marker, from any thread."""
+        with suppress(RuntimeError):  # the server has stopped
+            self._worker.submit(self._session.mark, name, time_s)
+
+    def _tell(self, notice: str) -> None:
+        self._worker.submit(self._session.tell, notice)
 
     async def _in_session(self, work: Callable[..., Result], *arguments: object) -> Result:
         """The session is touched by one thread only, and never holds up the sockets."""
@@ -83,7 +99,8 @@ class LiveServer:
             replies = [await self._in_session(self._session.state)]
             while self._page is page:
                 for reply in replies:
-                    await page.send_json(reply)
+                    # Escaped to ASCII, since a folder's name need not be Unicode.
+                    await page.send_text(json.dumps(reply))
                 message = await page.receive()
                 if message["type"] == "websocket.disconnect":
                     break
@@ -94,15 +111,14 @@ class LiveServer:
     async def _answer(self, message: bytes | str) -> list[Message]:
         try:
             if isinstance(message, str):
-                reply = await self._in_session(self._session.command, message)
-                return [await self._in_session(self._session.state), *([reply] if reply else [])]
-            shown, self._newest_rows = await self._in_session(self._session.frame, message)
+                return await self._in_session(self._session.command, message)
+            replies, self._newest_rows = await self._in_session(self._session.frame, message)
         except (GazelineError, OSError) as error:
             request = "command" if isinstance(message, str) else "frame"
             return [{"type": "error", "request": request, "message": str(error)}]
         for has_news in self._readers:
             has_news.set()
-        return [shown]
+        return replies
 
     async def _serve_rows(self, reader: WebSocket) -> None:
         """Each message from the reader earns the newest frame's rows. Pushing would queue stale ones in its buffers."""
@@ -128,21 +144,48 @@ class LiveServer:
             self._readers.discard(has_news)
             sender.cancel()
 
-    async def _download(self, request: Request) -> Response:
-        return await self._in_session(_download, self._session, request.path_params["name"])
+    async def _serve_markers(self, sender: WebSocket) -> None:
+        """Each marker is answered, but a sender that never reads the answers is not held up by them."""
+        await sender.accept()
+        outcomes: asyncio.Queue[Awaitable[bool] | str] = asyncio.Queue(_MAX_UNREAD_ANSWERS)
 
+        async def send_answers() -> None:
+            with suppress(WebSocketDisconnect, RuntimeError):
+                while outcome := await outcomes.get():
+                    if isinstance(outcome, str):
+                        await sender.send_json({"recorded": False, "error": outcome})
+                    else:
+                        # Shielded, or a sender that leaves would take its last marker along.
+                        await sender.send_json({"recorded": await asyncio.shield(outcome)})
 
-def _download(session: Session, name: str) -> Response:
-    attachment = {"Content-Disposition": f'attachment; filename="{name}"'}
-    if name == "calibration.json" and session.calibration:
-        return Response(json.dumps(session.calibration.to_dict(), indent=2), 200, attachment, "application/json")
-    if (recording := session.recording) and not recording.running:
-        if name == "gaze.csv":
-            recording.downloaded = True
-            return FileResponse(recording.path, 200, attachment, "text/csv")
-        if name == "heat-map.png" and recording.heat_map:
-            return Response(recording.heat_map.png(), 200, attachment, "image/png")
-    return PlainTextResponse("There is no such download yet.", 404)
+        answering, told = asyncio.create_task(send_answers()), False
+        try:
+            while (message := await sender.receive())["type"] != "websocket.disconnect":
+                outcome: Awaitable[bool] | str
+                try:
+                    marker = read_marker(message.get("bytes") or message.get("text") or "", time.time())
+                    # Not awaited here, so that the next marker is stamped on arrival even while a frame is estimated.
+                    outcome = asyncio.wrap_future(self._worker.submit(self._session.mark, *marker))
+                except GazelineError as error:
+                    outcome = str(error)
+                    if not told:
+                        self._tell(f"a marker was refused: {outcome[:200].encode('unicode_escape').decode()}")
+                    told = True
+                with suppress(asyncio.QueueFull):
+                    outcomes.put_nowait(outcome)
+        finally:
+            answering.cancel()
+
+    async def _download_calibration(self, request: Request) -> Response:
+        if fit := await self._in_session(lambda: self._session.choice.fit):
+            attachment = {"Content-Disposition": f'attachment; filename="{CALIBRATION}"'}
+            return Response(json.dumps(fit.calibration.to_dict(), indent=2), 200, attachment, "application/json")
+        return PlainTextResponse("There is no calibration yet.", 404)
+
+    def _download(self, request: Request) -> Response:
+        if path := self._session.archive.file(**request.path_params):
+            return FileResponse(path, filename=path.name)
+        return PlainTextResponse("There is no such file in the folder of recordings.", 404)
 
 
 async def _page_file(request: Request) -> Response:

@@ -1,179 +1,222 @@
 """The state behind the live page: estimating, calibrating and recording. It knows nothing of the network."""
 
+import time
 from collections import deque
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
-import numpy as np
-
-from gazeline.calibration.fit import ADVICE, ROUGH_ERROR_DEG, Validation, mean_error
-from gazeline.calibration.stored import Calibration, ScreenError
-from gazeline.calibration.targets import gazes_per_target
+from gazeline.calibration.stored import Calibration
 from gazeline.errors import GazelineError
 from gazeline.estimation.estimator import GazeEstimator
+from gazeline.estimation.participant import participant_only
 from gazeline.estimation.result import Gazes
-from gazeline.estimation.smoothing import GazeSmoother
 from gazeline.live import messages
+from gazeline.live.archive import Archive
+from gazeline.live.choice import CalibrationChoice
+from gazeline.live.fitting import check_on_targets, fit_to_targets
 from gazeline.live.hints import hint_for
+from gazeline.live.messages import Message
+from gazeline.live.preview import GazeDot, describe_faces
 from gazeline.live.recording import SOURCE, Recording
-from gazeline.media.drawing import arrow_offset
-from gazeline.procedures.sampling import fit_to_gazes, validate_on
+from gazeline.live.watch import ParticipantWatch
 from gazeline.tables.rows import table_rows
-
-Message = dict[str, Any]
+from gazeline.tables.schema import Row
 
 _MAX_COLLECTED_FRAMES = 6000
-_RADIUS_80_PER_MEAN = 1.43  # of a 2D Gaussian: the circle that holds 80%, over the mean distance
-_NO_RECORDING = {"running": False, "frames": 0}
+_MAX_NOTICES = 3
 
 
 class Session:
-    """One person at one screen. Not thread-safe."""
+    """One participant at a time, at one screen. Not thread-safe.
 
-    def __init__(self, estimator: GazeEstimator, camera_px: tuple[int, int] | None = None) -> None:
-        self.calibration: Calibration | None = estimator.calibration
+    `estimator` has no calibration and reports everyone; `given` is the name and content of one to start with.
+    `report` gets lines for the terminal, and `publish` each frame's number, time and gazes.
+    """
+
+    def __init__(
+        self,
+        estimator: GazeEstimator,
+        archive: Archive,
+        given: tuple[str, Calibration] | None = None,
+        camera_px: tuple[int, int] | None = None,
+        one_person: bool = False,
+        report: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        self.archive = archive
         self.recording: Recording | None = None
-        self._estimator = estimator
-        known = estimator.camera or (self.calibration and self.calibration.setup.camera)
+        self.publish: Callable[[int, float, Gazes], None] = lambda frame, time_s, gazes: None
+        self.choice = CalibrationChoice(estimator, archive.calibrations() | dict([given] if given else []))
+        known = estimator.camera or (given and given[1].setup.camera)
         self._camera_px = camera_px or (known and known.size_wh) or (640, 480)
-        self._smoother = GazeSmoother()
+        self._estimator, self._one_person, self._report = estimator, one_person, report
+        self._watch, self._dot = ParticipantWatch(), GazeDot()
         self._collected: deque[tuple[float, Gazes]] | None = None
-        self._checks: list[Validation] = []
-        self._fresh_error: ScreenError | None = None
-        self._usual_error_deg = np.nan
-        self._frames = 0
+        self._notices: deque[Message] = deque(maxlen=_MAX_NOTICES)
+        self._frames, self._has_news, self._participant_absent, self._told_of_markers = 0, False, False, False
+        if given:
+            self.choice.choose(given[0])
 
     def state(self) -> Message:
-        calibration = self.calibration and {
-            "screen_px": self.calibration.screen.size_px,
-            "left_out_error": self.calibration.error._asdict(),
-            "fresh_error": self._fresh_error and self._fresh_error._asdict(),
-            "checks": [_describe_check(check) for check in self._checks],
+        self._has_news = False
+        return self.choice.describe() | {
+            "type": "state",
+            "camera_px": self._camera_px,
+            "mirrored": self._estimator.mirrored,
+            "folder": str(self.archive.folder),
+            "recording": self._running(),
+            "recordings": self.archive.recordings(self.recording),
+            "notices": list(self._notices),
         }
-        camera = {"camera_px": self._camera_px, "mirrored": self._estimator.mirrored}
-        return {"type": "state", "calibration": calibration} | camera | self._recording_state()
 
-    def frame(self, message: bytes) -> tuple[Message, list[Message]]:
-        """Estimate one frame. Returns what the page shows, and the table's rows."""
+    def frame(self, message: bytes) -> tuple[list[Message], list[Row]]:
+        """Estimate one frame. Returns the messages for the page, and the table's rows."""
         time_s, image_rgb = messages.read_frame(message)
-        gazes = self._estimator.step(image_rgb, time_s)
-        rows = table_rows(SOURCE, self._frames, time_s, gazes)
+        if (size_wh := (image_rgb.shape[1], image_rgb.shape[0])) != self.choice.frame_wh:
+            self.choice.frame_wh, self._has_news = size_wh, True
+            self.choice.apply()
+        gazes, calibration = self._estimator.step(image_rgb, time_s), self._estimator.calibration
+        participant = participant_only(gazes)
+        self.publish(self._frames, time_s, participant)
+        rows = table_rows(SOURCE, self._frames, time_s, participant if self._one_person else gazes)
+        self._frames += 1
+        self._participant_absent = not len(participant)
+        news = None
         if self._collected is not None:
             self._collected.append((time_s, gazes))
-        if self.recording and self.recording.running:
-            self.recording.add(self._frames, time_s, gazes)
-        self._frames += 1
+        elif news := self._watch.see(time_s, participant):
+            self.tell(news)
+        if self.recording:
+            self._record(self.recording, rows, time_s, participant, news)
 
-        index = _main_face(gazes)
-        face = gazes[index : index + 1]
+        fit = self.choice.fit if calibration and not self.choice.other_screen else None
         shown = {
             "type": "frame",
             "time_s": time_s,
-            "size_px": image_rgb.shape[1::-1],
-            "faces": [_describe_face(gazes, number) for number in range(len(gazes))],
-            "row": rows[index],
-            "hint": hint_for(image_rgb, face) or self._seat_hint(face),
-            "dot": self._dot(time_s, face),
+            "size_px": size_wh,
+            "faces": describe_faces(gazes),
+            "row": rows[0] if len(gazes) == len(participant) else table_rows(SOURCE, 0, time_s, participant)[0],
+            "hint": hint_for(image_rgb, gazes, calibration) or self.choice.hint(),
+            "dot": fit and self._dot.place(time_s, participant, fit),
+            "recording": self._running(),
         }
-        return shown | self._recording_state(), rows
+        return [self.state(), shown] if self._has_news else [shown], rows
 
-    def command(self, message: str) -> Message | None:
-        """Obey the page, and perhaps answer."""
+    def command(self, message: str) -> list[Message]:
+        """Obey the page. Returns the messages for it."""
         command = messages.read_command(message)
-        match command["type"]:
-            case "collect":
-                if self.recording and self.recording.running:
-                    raise GazelineError("stop the recording before calibrating")
-                # The fit needs raw estimates.
-                self._collected, self._estimator.calibration = deque(maxlen=_MAX_COLLECTED_FRAMES), None
-            case "cancel":
+        if self.recording and isinstance(command, messages.Collect | messages.Choose):
+            raise GazelineError("stop the recording before changing the calibration")
+        match command:
+            case messages.View():
+                self.choice.view = command
+                self.choice.apply()
+            case messages.Collect():
+                self._collect(deque(maxlen=_MAX_COLLECTED_FRAMES))
+            case messages.Cancel():
                 self.stop_collecting()
-            case "calibrate":
+            case messages.Calibrate():
                 try:
-                    return self._calibrate(messages.read_calibration_request(command))
+                    self._calibrate(command)
                 finally:
                     self.stop_collecting()
-            case "record":
-                self.stop_collecting()
-                earlier, self.recording = self.recording, Recording(self.calibration)
-                if earlier:
-                    earlier.discard()
-            case "stop":
-                if self.recording:
-                    self.recording.stop()
-            case unknown:
-                raise GazelineError(f"unknown command {unknown[:40]!r}")
-        return None
+                return [self.state(), {"type": "calibrated"}]
+            case messages.Choose():
+                self.choice.choose(command.name)
+                self._watch = ParticipantWatch()
+            case messages.Record() if not self.recording:
+                self._start_recording()
+            case messages.Stop():
+                self.stop_recording()
+        return [self.state()]
+
+    def mark(self, name: str, time_s: float) -> bool:
+        """Whether the marker was recorded."""
+        try:
+            if self.recording:
+                self.recording.mark(name, time_s)
+                return True
+        except OSError as error:
+            self._break_off(error)
+        if not self._told_of_markers:
+            self._told_of_markers = True
+            self.tell("markers are arriving, but are kept only during a recording: press Record")
+        return False
+
+    def tell(self, notice: str) -> None:
+        """Say something in the terminal, and on the page until the next recording starts."""
+        self._notices.append({"time_s": time.time(), "text": notice})
+        self._has_news = True
+        self._report(notice)
 
     def stop_collecting(self) -> None:
         if self._collected is not None:
-            self._collected, self._estimator.calibration = None, self.calibration
+            self._collect(None)
 
-    def close(self) -> Path | None:
-        """Delete the recording if it was downloaded. If not, keep it and return its path."""
-        if not self.recording:
-            return None
-        self.recording.stop()
-        if self.recording.frames and not self.recording.downloaded:
-            return self.recording.path
-        self.recording.discard()
-        return None
+    def stop_recording(self) -> None:
+        recording, self.recording, self._has_news = self.recording, None, True
+        if recording:
+            try:
+                recording.stop()
+            except OSError as error:
+                self.tell(f"{recording.folder}: {error.strerror}; the rows so far are there")
+                return
+            problems = recording.record.quality.problems() + recording.record.notes
+            self._report("; ".join([f"saved {recording.folder}", *problems]))
 
-    def _calibrate(self, request: messages.CalibrationRequest) -> Message:
+    def _collect(self, frames: deque[tuple[float, Gazes]] | None) -> None:
+        self._collected, self.choice.raw, self._watch = frames, frames is not None, ParticipantWatch()
+        self.choice.apply()
+
+    def _calibrate(self, request: messages.Calibrate) -> None:
         if self._collected is None:
             raise GazelineError("no calibration is under way")
-        groups = gazes_per_target(request.targets, self._collected)
-        report = fit_to_gazes(request.targets, groups, request.screen, self._estimator)
-        calibration, warnings = report.calibration, report.warnings
-        fresh_groups = gazes_per_target(request.fresh_targets, self._collected)
-        fresh = validate_on(calibration, request.fresh_targets, fresh_groups)
-        self.calibration, self._checks = calibration, report.checks + fresh
-        self._estimator.reset()  # or it would stay with whoever calibrated before
-        self._fresh_error = mean_error(fresh) if fresh else None
-        if self._fresh_error and calibration.error.deg <= ROUGH_ERROR_DEG < self._fresh_error.deg:
-            warnings.append(f"the check on fresh targets went poorly: {ADVICE}")
-        claimed = np.array([gazes.error_deg[_main_face(gazes)] for _, gazes in self._collected if len(gazes)])
-        self._usual_error_deg = np.nanmedian(claimed) if np.isfinite(claimed).any() else np.nan
-        poor = max(calibration.error.deg, self._fresh_error.deg if self._fresh_error else 0) > ROUGH_ERROR_DEG
-        return {"type": "calibrated", "warnings": warnings, "poor": poor}
+        if request.targets:
+            fit = fit_to_targets(request, self._collected, self._estimator)
+        elif self.choice.fit and self.choice.can_check:
+            fit = check_on_targets(self.choice.fit.calibration, request, self._collected, self._estimator.mirrored)
+        else:
+            raise GazelineError("there is no calibration that could be checked here")
+        fit.calibration = replace(fit.calibration, webcam=self.choice.view.webcam)
+        try:
+            path = self.archive.keep(fit.calibration)
+            self._report(f"saved {path}")
+            name = path.stem
+        except OSError as error:
+            fit.warnings.append(f"it could not be saved in {self.archive.folder} ({error.strerror}): download it")
+            name = f"not saved {len(self.choice.fits) + 1}"
+        self.choice.fits[name], self.choice.name = fit, name
 
-    def _dot(self, time_s: float, face: Gazes) -> Message | None:
-        """The gaze point steadied for the eye, with a ring that grows when the model is less sure than it was."""
-        if not self.calibration or not np.isfinite(face.screen_px).any():
+    def _start_recording(self) -> None:
+        self.stop_collecting()
+        try:
+            self.recording = self.archive.start_recording()
+        except OSError as error:
+            raise GazelineError(f"{self.archive.folder}: {error.strerror}; start with -o and another folder") from error
+        if self._participant_absent:
+            # Whoever sits there now need not wait for the last participant's seat to come free.
+            self._estimator.reset()
+            self._watch = ParticipantWatch()
+        self._notices.clear()
+        self._told_of_markers = False
+        self._report(f"recording into {self.recording.folder}")
+
+    def _record(self, recording: Recording, rows: list[Row], time_s: float, face: Gazes, news: str | None) -> None:
+        try:
+            recording.add(rows, time_s, face, self._estimator.calibration)
+            for problem in filter(None, (news, self.choice.problem())):
+                recording.note(problem)
+        except OSError as error:
+            self._break_off(error)
+
+    def _break_off(self, error: OSError) -> None:
+        """Rows go on to other programs."""
+        if self.recording:
+            self.recording.record.notes.append(f"it was broken off: {error.strerror}")
+        self.stop_recording()
+        self.tell(f"the recording has stopped: {error.strerror}")
+
+    def _running(self) -> Message | None:
+        if not self.recording:
             return None
-        direction = self._smoother(int(face.face_id[0]), time_s, face.direction_cam[0])
-        point_px = self.calibration.screen_px(face.origin_cam_mm[0], direction)
-        if not np.isfinite(point_px).all():
-            return None
-        error_px = max(self.calibration.error.px, self._fresh_error.px if self._fresh_error else 0)
-        doubt = float(np.fmax(face.error_deg[0] / self._usual_error_deg, 1))
-        return {"point_px": point_px.tolist(), "radius_px": _RADIUS_80_PER_MEAN * error_px * doubt}
-
-    def _seat_hint(self, face: Gazes) -> str | None:
-        calibration = self._estimator.calibration
-        if calibration and np.isnan(face.screen_px).all() and not face.is_participant.any():
-            return "Move back to where you calibrated"
-        return None
-
-    def _recording_state(self) -> Message:
-        return {"recording": self.recording.describe() if self.recording else _NO_RECORDING}
-
-
-def _main_face(gazes: Gazes) -> int:
-    """The participant, or else the largest face; 0 if there is none."""
-    return int(np.lexsort([gazes.box_px[:, 2], gazes.is_participant])[-1]) if len(gazes) else 0
-
-
-def _describe_face(gazes: Gazes, index: int) -> Message:
-    arrow = arrow_offset(gazes.direction_cam[index], gazes.origin_cam_mm[index]) * (-1 if gazes.mirrored else 1, 1)
-    return {
-        "box_px": gazes.box_px[index].tolist(),
-        "eyes_px": gazes.eyes_px[index].tolist(),
-        "arrow": arrow.tolist() if gazes.has_gaze[index] else None,
-    }
-
-
-def _describe_check(check: Validation) -> Message:
-    middle_px = np.median(check.points_px, 0)
-    estimate_px = middle_px.tolist() if np.isfinite(middle_px).all() else None
-    return {"target_px": check.samples.target_px.tolist(), "estimate_px": estimate_px}
+        quality, name, markers = self.recording.record.quality, self.recording.folder.name, self.recording.markers
+        return {"name": name, "frames": quality.frames, "duration_s": quality.duration_s, "markers": markers}

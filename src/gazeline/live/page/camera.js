@@ -2,6 +2,7 @@
 
 const HEADER_BYTES = 16;
 const MAX_PIXELS = 1920 * 1080;
+const MAX_CLOCK_LAG_MS = 10;
 
 const EXPLANATIONS = {
   NotAllowedError: [
@@ -15,8 +16,17 @@ const EXPLANATIONS = {
 /** A title and advice for an error from `Camera.open`. */
 export const explain = (error) => EXPLANATIONS[error.name] ?? ["The camera did not start", String(error.message)];
 
+let originMs = performance.timeOrigin;
+
 /** Unix time in seconds, on a clock that never steps back. */
-export const unixTime = (pageMs = performance.now()) => (performance.timeOrigin + pageMs) / 1000;
+export function unixTime(pageMs = performance.now()) {
+  // The page's clock stands still while the computer sleeps, but that of the markers does not.
+  const behindMs = Date.now() - originMs - performance.now();
+  if (behindMs > MAX_CLOCK_LAG_MS) originMs += behindMs;
+  return (originMs + pageMs) / 1000;
+}
+
+const listCameras = async () => (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind === "videoinput");
 
 export class Camera {
   #video;
@@ -40,9 +50,20 @@ export class Camera {
     return this.#video.srcObject?.getVideoTracks()[0];
   }
 
-  async open([width, height], deviceId) {
+  /** Opens the camera with this id, or else this name, or else the usual one. Resolves to the list of cameras. */
+  async open(size, { deviceId, label }) {
+    const pick = (devices) =>
+      (deviceId && devices.find((one) => one.deviceId === deviceId)) || (label && devices.find((one) => one.label === label));
+    await this.#start(size, pick(await listCameras()));
+    // The list is blank until a camera has been allowed.
+    const devices = await listCameras();
+    if (pick(devices) && pick(devices).deviceId !== this.track.getSettings().deviceId) await this.#start(size, pick(devices));
+    return devices;
+  }
+
+  async #start([width, height], chosen) {
     this.close();
-    const device = deviceId ? { deviceId: { exact: deviceId } } : { facingMode: "user" };
+    const device = chosen ? { deviceId: { exact: chosen.deviceId } } : { facingMode: "user" };
     const video = { ...device, width, height, frameRate: 30, resizeMode: "none" };
     this.#video.srcObject = await navigator.mediaDevices.getUserMedia({ video });
   }

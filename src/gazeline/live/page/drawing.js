@@ -2,6 +2,7 @@
 
 const ACCENT = "#3fd0b6";
 const SOFT = "#9dabbe";
+const WARNING = "#ffc857";
 
 function clear(canvas, width, height) {
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
@@ -34,7 +35,7 @@ export function drawFaces(canvas, [width, height], faces) {
     const corner = wide / 8;
     for (const [x, dx] of [[left, corner], [left + wide, -corner]]) {
       for (const [y, dy] of [[top, corner], [top + high, -corner]]) {
-        stroke(pen, [[x + dx, y], [x, y], [x, y + dy]], "#ffffffb0", thin);
+        stroke(pen, [[x + dx, y], [x, y], [x, y + dy]], face.is_participant ? ACCENT : "#ffffffb0", thin);
       }
     }
     if (!face.arrow) continue;
@@ -45,26 +46,32 @@ export function drawFaces(canvas, [width, height], faces) {
       const wing = (side) => [x - barb * (dx + 0.6 * side * dy), y - barb * (dy - 0.6 * side * dx)];
       const path = [[x - dx, y - dy], [x, y], wing(1), [x, y], wing(-1)];
       stroke(pen, path, "#0f141b90", 2.5 * thin);
-      stroke(pen, path, ACCENT, 1.5 * thin);
+      stroke(pen, path, face.is_participant ? ACCENT : SOFT, 1.5 * thin);
     }
   }
 }
 
-export function drawMap(canvas, { screen_px: [width, height], checks }, dot) {
-  const pen = clear(canvas, 720, Math.round((720 * height) / width));
-  const place = (point) => point.map((value) => (value * 720) / width);
+/** Each target has its number, and a line to where the gaze was put. One that was not seen is yellow. */
+export function drawMap(canvas, { screen: { px: [width, height] }, targets }, dot) {
+  const margin = 16;
+  const zoom = (720 - 2 * margin) / width;
+  const pen = clear(canvas, 720, Math.round(zoom * height + 2 * margin));
+  const place = (point) => point.map((value) => margin + value * zoom);
   pen.beginPath();
   pen.roundRect(0, 0, canvas.width, canvas.height, 18);
   pen.fillStyle = "#0f141b";
   pen.fill();
-  for (const { target_px, estimate_px } of checks) {
-    disc(pen, place(target_px), 9, SOFT);
-    disc(pen, place(target_px), 6, "#0f141b");
-    if (!estimate_px) continue;
-    stroke(pen, [place(target_px), place(estimate_px)], SOFT, 2);
-    disc(pen, place(estimate_px), 4, SOFT);
+  for (const { target_px, estimate_px } of targets.filter((target) => target.estimate_px)) {
+    stroke(pen, [place(target_px), place(estimate_px)], SOFT, 3);
+    disc(pen, place(estimate_px), 5, SOFT);
+  }
+  Object.assign(pen, { font: "600 25px system-ui", textAlign: "center", textBaseline: "middle" });
+  for (const { number, target_px, estimate_px } of targets) {
+    disc(pen, place(target_px), 21, estimate_px ? "#303d50" : WARNING);
+    pen.fillStyle = estimate_px ? "#eaf0f7" : "#0f141b";
+    pen.fillText(number, ...place(target_px));
   }
   if (!dot) return;
-  disc(pen, place(dot.point_px), (dot.radius_px * 720) / width, `${ACCENT}30`);
+  disc(pen, place(dot.point_px), dot.radius_px * zoom, `${ACCENT}30`);
   disc(pen, place(dot.point_px), 9, ACCENT);
 }
