@@ -79,9 +79,10 @@ def launch():
 
 @pytest.fixture(scope="module")
 def browser(launch, tmp_path_factory):
-    """Its own webcam shows someone staring at one point, at 30 frames a second."""
-    clip = tmp_path_factory.mktemp("webcam") / "clip.mjpeg"
-    clip.write_bytes(jpeg(sitter()) * 30)
+    """Its own webcam shows someone staring at one point, in few and small frames, which Playwright copies."""
+    clip = tmp_path_factory.mktemp("webcam") / "clip.y4m"
+    planes = cv2.cvtColor(cv2.resize(sitter(), (320, 240), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2YUV_I420)
+    clip.write_bytes(b"YUV4MPEG2 W320 H240 F3:1 Ip A1:1 C420jpeg\n" + (b"FRAME\n" + planes.tobytes()) * 3)
     return launch(*FAKE_WEBCAM, f"--use-file-for-fake-video-capture={clip}")
 
 
@@ -177,7 +178,7 @@ def test_the_webcam_is_previewed_and_recorded_also_in_a_hidden_tab(browser, serv
         page.evaluate("HTMLVideoElement.prototype.requestVideoFrameCallback = () => 0")
         page.evaluate("Object.defineProperty(document, 'hidden', {value: true}) && 0")
         with recording(page):
-            expect(page.locator("#recorded")).to_have_text(re.compile(r"\d\d+ frames"))
+            expect(page.locator("#recorded")).to_have_text(re.compile(r"([3-9]|\d\d) frames"))
         rows = read_rows(download(page, "Table"))
 
     assert tuple(rows[0]) == COLUMNS
@@ -339,7 +340,7 @@ def test_a_change_of_participant_is_said_and_noted_in_the_recording(browser, ser
             play(page, NOBODY, 2)
             play(page, STRANGER, 4)
             expect(page.locator("#hint")).to_contain_text("This is not the participant")
-            play(page, STRANGER, 8, 6)
+            play(page, STRANGER, 4, 12)
             expect(page.locator("#participant")).to_be_visible()
             expect(page.locator("#notices")).to_contain_text("The participant changed")
         expect(page.locator("#recordings")).to_contain_text("the participant changed")

@@ -9,9 +9,11 @@ import httpx
 import numpy as np
 import pytest
 from live.clients import BLANK, ask, documented, frame, get, page_socket, running_live, socket_to
+from media.clips import read_csv
 from rendered_sitter import looking_at
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+import gazeline
 from gazeline.errors import GazelineError, UsageError
 from gazeline.live.guard import origin_of
 from gazeline.live.messages import MAX_MESSAGE_BYTES
@@ -84,6 +86,7 @@ def test_what_is_not_one_site_cannot_be_allowed(typed):
 
 def test_no_other_site_can_fetch_or_frame_anything(server, page):
     name = ask(page, {"type": "record"})["recording"]["name"]
+    ask(page, frame())
     ask(page, {"type": "stop"})
     table = server.url + f"download/{name}/gaze.csv"
     assert get(table).status_code == 200
@@ -166,6 +169,25 @@ def test_markers_are_checked_and_kept_only_during_a_recording(server, page, fold
     assert now_s < float(lines[2][1]) <= float(lines[-1][1]) < time.time()
 
 
+def test_markers_serve_as_the_trials_of_a_summary(server, page, folder, tmp_path):
+    start_s = time.time()
+    ask(page, {"type": "record"})
+    with socket_to(server.url, "markers") as markers:
+        for second, (name, x_px) in enumerate([("cat", 0), ("dog", 1280)]):
+            ask(markers, {"marker": name, "time_s": start_s + second})
+            picture = looking_at((x_px, 360))
+            for number in range(10):
+                ask(page, frame(picture, start_s + second + number / 10))
+    ask(page, {"type": "stop"})
+    # One that was stopped before its first frame is no obstacle.
+    ask(page, {"type": "record"})
+    ask(page, {"type": "stop"})
+    gazeline.summarize([folder], tmp_path / "results", markers=True)
+    cat, dog = read_csv(tmp_path / "results" / "trials.csv")
+    assert [(trial["trial"], trial["first_look"]) for trial in (cat, dog)] == [("cat", "left"), ("dog", "right")]
+    assert [float(cat["left_s"]), float(dog["right_s"])] == pytest.approx([1, 1], abs=0.2)
+
+
 def test_time_without_frames_at_the_end_is_a_gap(page, monkeypatch):
     ask(page, {"type": "record"})
     ask(page, frame(looking_at((1200, 360))))
@@ -191,6 +213,7 @@ def test_a_full_disk_ends_the_recording_and_rows_go_on(page, folder, monkeypatch
 def test_a_renamed_recording_is_listed_and_a_damaged_one_passed_over(server, page, folder):
     for name in "Zoë #1", "damaged":
         made = ask(page, {"type": "record"})["recording"]["name"]
+        ask(page, frame())
         ask(page, {"type": "stop"})
         (folder / made).rename(folder / name)
     (folder / "damaged" / "recording.json").write_text("{")

@@ -38,7 +38,7 @@ class Archive:
         self.folder = Path(folder).absolute()
         if self.folder.exists() and not self.folder.is_dir():
             raise GazelineError(f"{folder}: this is a file, but recordings need a folder")
-        self._recovered: dict[Path, Quality] = {}
+        self._recovered: dict[Path, tuple[Quality, list[str]]] = {}
 
     def start_recording(self) -> Recording:
         self.folder.mkdir(_PRIVATE, parents=True, exist_ok=True)
@@ -83,17 +83,17 @@ class Archive:
         return [path.parent for path in self.folder.glob(f"*/{RECORD}")]
 
     def _describe(self, folder: Path, record: RecordingRecord) -> Message:
-        quality, notes = record.quality, record.notes
+        quality, problems = record.quality, record.quality.problems()
         if not record.finished:
             if folder not in self._recovered:
                 self._recovered[folder] = _recover(folder)
-            quality, notes = self._recovered[folder], ["it was cut off; the rows up to then are whole", *notes]
+            quality, problems = self._recovered[folder]
         return {
             "name": folder.name,
             "frames": quality.frames,
             "duration_s": quality.duration_s,
             "gaze_share": quality.gaze_share,
-            "problems": quality.problems() + notes,
+            "problems": problems + record.notes,
             "files": [name for name in _FILES if (folder / name).is_file()],
         }
 
@@ -102,19 +102,22 @@ def _name_now(number: int) -> str:
     return time.strftime("%Y-%m-%d_%H-%M-%S") + (f"_{number}" if number > 1 else "")
 
 
-def _recover(folder: Path) -> Quality:
-    """Work out from the table what a killed process could not write, and save the heat map."""
+def _recover(folder: Path) -> tuple[Quality, list[str]]:
+    """Work out from the table what a killed process could not write: the heat map, the quality and its problems."""
     quality = Quality()
-    with suppress(GazelineError, OSError):
+    try:
         table = read_table(folder / TABLE, ["gaze_x", "screen_x_px", "screen_y_px", "on_screen"])
         heat_map = (folder / CALIBRATION).exists() and heat_map_for(Calibration.load(folder / CALIBRATION))
-        frames, first_rows = np.unique(table["frame"], return_index=True)
-        # Only the participant has a screen point. Without a screen, anybody's gaze has to count.
-        has_gaze = np.isin(frames, table["frame"][np.isfinite(table["screen_x_px" if heat_map else "gaze_x"])])
-        times_s = table["time_s"][first_rows]
-        for elapsed_s, seen in zip(np.diff(times_s, prepend=times_s[0]).tolist(), has_gaze.tolist(), strict=True):
-            quality.add_frame(elapsed_s, seen)
-        if heat_map and not (folder / HEAT_MAP).exists():
-            heat_map.add(table[table["on_screen"] == 1].stack("screen_x_px", "screen_y_px"))
+    except GazelineError as error:
+        return quality, ["it was cut off", str(error)]
+    frames, first_rows = np.unique(table["frame"], return_index=True)
+    # Only the participant has a screen point. Without a screen, anybody's gaze has to count.
+    has_gaze = np.isin(frames, table["frame"][np.isfinite(table["screen_x_px" if heat_map else "gaze_x"])])
+    times_s = np.nan_to_num(table["time_s"][first_rows])
+    for elapsed_s, seen in zip(np.diff(times_s, prepend=times_s[0]).tolist(), has_gaze.tolist(), strict=True):
+        quality.add_frame(elapsed_s, seen)
+    if heat_map and not (folder / HEAT_MAP).exists():
+        heat_map.add(table[table["on_screen"] == 1].stack("screen_x_px", "screen_y_px"))
+        with suppress(OSError):
             save_heat_map(heat_map, folder)
-    return quality
+    return quality, ["it was cut off, and has the rows up to then", *quality.problems()]

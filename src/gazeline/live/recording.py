@@ -1,6 +1,7 @@
 """One recording's folder, written as it goes: the table, markers, calibration, heat map and a record of how it went."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,9 +40,8 @@ class Recording:
         self.folder, self.record = folder, RecordingRecord(time.time())
         self.markers = 0
         RECORD_FORMAT.write(folder / RECORD, self.record)
-        self._file = (folder / TABLE).open("x", encoding="utf-8", newline="")
-        self._table = TableWriter(self._file, "csv")
-        self._table.flush()
+        self._open = ExitStack()
+        self._table: TableWriter | None = None
         self._calibration: Calibration | None = None
         self._heat_map: HeatMap | None = None
         self._last_time_s: float | None = None
@@ -52,6 +52,10 @@ class Recording:
         if calibration and not self._calibration:
             calibration.save(self.folder / CALIBRATION)
             self._calibration, self._heat_map = calibration, heat_map_for(calibration)
+        if not self._table:
+            # Not before the first frame, since readers refuse a table without rows.
+            file = (self.folder / TABLE).open("x", encoding="utf-8", newline="")
+            self._table = TableWriter(self._open.enter_context(file), "csv")
         self._table.append(rows)
         self._table.flush()
         elapsed_s = self._idle_s() if self._last_time_s is None else time_s - self._last_time_s
@@ -71,7 +75,7 @@ class Recording:
 
     def stop(self) -> None:
         self.record.quality.wait(self._idle_s())
-        self._file.close()
+        self._open.close()
         if self._heat_map:
             save_heat_map(self._heat_map, self.folder)
         self.record.finished = True

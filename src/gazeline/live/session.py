@@ -23,7 +23,7 @@ from gazeline.tables.rows import table_rows
 from gazeline.tables.schema import Row
 
 _MAX_COLLECTED_FRAMES = 6000
-_MAX_NOTICES = 3
+_MAX_NOTICES = 5
 
 
 class Session:
@@ -51,7 +51,7 @@ class Session:
         self._estimator, self._one_person, self._report = estimator, one_person, report
         self._watch, self._dot = ParticipantWatch(), GazeDot()
         self._collected: deque[tuple[float, Gazes]] | None = None
-        self._notices: deque[Message] = deque(maxlen=_MAX_NOTICES)
+        self._notices: list[Message] = []
         self._frames, self._has_news, self._participant_absent, self._told_of_markers = 0, False, False, False
         if given:
             self.choice.choose(given[0])
@@ -65,7 +65,7 @@ class Session:
             "folder": str(self.archive.folder),
             "recording": self._running(),
             "recordings": self.archive.recordings(self.recording),
-            "notices": list(self._notices),
+            "notices": self._notices,
         }
 
     def frame(self, message: bytes) -> tuple[list[Message], list[Row]]:
@@ -144,7 +144,8 @@ class Session:
 
     def tell(self, notice: str) -> None:
         """Say something in the terminal, and on the page until the next recording starts."""
-        self._notices.append({"time_s": time.time(), "text": notice})
+        others = [one for one in self._notices if one["text"] != notice]
+        self._notices = [*others, {"time_s": time.time(), "text": notice}][-_MAX_NOTICES:]
         self._has_news = True
         self._report(notice)
 
@@ -196,7 +197,7 @@ class Session:
             # Whoever sits there now need not wait for the last participant's seat to come free.
             self._estimator.reset()
             self._watch = ParticipantWatch()
-        self._notices.clear()
+        self._notices = []
         self._told_of_markers = False
         self._report(f"recording into {self.recording.folder}")
 
