@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import nullcontext
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -57,11 +58,7 @@ def predict(
     lsl: Annotated[bool, typer.Option("--lsl", help="Publish gaze to Lab Streaming Layer, and take markers.")] = False,
 ) -> None:
     """Estimate gaze in photos, videos, folders or a camera."""
-    # The matrices and crops are tiny, and pools of threads for them only fight ours.
-    for variable in "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM":
-        os.environ.setdefault(variable, "1")
-    # Spares the exit a last search for garbage through all that was imported.
-    atexit.register(gc.freeze)
+    _start_quickly()
     from gazeline.batch.places import names_folder
     from gazeline.batch.signals import stop_like_ctrl_c
     from gazeline.media.inputs import find_inputs
@@ -113,6 +110,18 @@ def predict(
     if tally.people_set_aside:
         print(tally, file=sys.stderr)
     raise typer.Exit(1 if tally.failures else 0)
+
+
+def _start_quickly() -> None:
+    # The matrices and crops are tiny, and pools of threads for them only fight ours.
+    for variable in "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM":
+        os.environ.setdefault(variable, "1")
+    # Searching all that is imported for garbage would take a tenth of the start, and some more at the exit.
+    gc.disable()
+    import_module("gazeline.batch.writer")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _format(asked: Format | None, table: Path | None, live: bool) -> Literal["csv", "jsonl"]:
