@@ -13,7 +13,7 @@ import json
 import multiprocessing
 import sys
 import time
-from collections import deque
+from collections import defaultdict, deque
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -24,7 +24,8 @@ import numpy as np
 from gazeline.datasets.protocols import split_data
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError
-from gazeline.evaluation.metrics import Interval, error_by_person, interval_over_people
+from gazeline.evaluation.metrics import error_by_person
+from gazeline.evaluation.verdicts import Interval, mean_interval
 from gazeline.geometry.angles import angle_between_deg
 from gazeline.parallel import core_count, start_worker
 from gazeline.storage.atomic import atomic_path
@@ -46,6 +47,8 @@ FAMILIES = {
         "crop={eye_span: 0.26, equalize_eyes: false}",
     ),
     "cadse": (_FROM_SCRATCH, "crop.face_grey=true", "learning_rate=7e-4", "augment.shift=0.02"),
+    "gazetr": ("architecture.standardize=true", "crop.face_grey=true", "learning_rate=7e-4", "augment.shift=0.02"),
+    "spatial": ("architecture.standardize=true", "crop.face_grey=true", "learning_rate=2e-4", "augment.shift=0.02"),
     "pretrained": ("learning_rate=2e-3", "augment.shift=0.04"),
 }
 SIZES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -54,7 +57,8 @@ SIZES: dict[str, dict[str, tuple[str, ...]]] = {
         "cadse": (
             "architecture={stem_widths: [16, 32, 32], stem_strides: [2, 2, 1]}",
             "architecture={widths: [32, 96, 192], blocks: [1, 2, 4], token_widths: [8, 8, 24], heads: [1, 1, 3]}",
-        )
+        ),
+        "spatial": ("crop.face_px=224", "architecture.arguments.hidden_width=512"),
     },
     "small": {
         "eyes": ("crop.eye_size_wh=40,20", "architecture.eyes={widths: [32, 32, 64], stem_width: 16}"),
@@ -62,6 +66,17 @@ SIZES: dict[str, dict[str, tuple[str, ...]]] = {
             "crop.face_px=112",
             "architecture={stem_widths: [8, 16], stem_strides: [2, 2], flatten: true}",
             "architecture={widths: [16, 32, 32], blocks: [1, 1, 1], token_widths: [4, 4, 4], heads: [2, 2, 2]}",
+            "learning_rate=2e-3",
+        ),
+        "gazetr": (
+            "crop.face_px=112",
+            "architecture.arguments={widths: [8, 16, 32], blocks: [1, 1, 1], layers: 2, heads: 2, hidden_width: 64}",
+            "architecture.arguments.dropout=0",
+            "learning_rate=2e-3",
+        ),
+        "spatial": (
+            "crop.face_px=160",
+            "architecture.arguments={widths: [8, 16, 32, 32, 32], hidden_width: 128, dropout: 0}",
             "learning_rate=2e-3",
         ),
     },
@@ -74,6 +89,8 @@ SIZES: dict[str, dict[str, tuple[str, ...]]] = {
             "crop.face_px=32",
             "architecture={stem_widths: [8, 8], widths: [8, 8], blocks: [1, 1], token_widths: [4, 4], heads: [2, 2]}",
         ),
+        "gazetr": ("crop.face_px=32", "architecture.arguments={widths: [4, 4], blocks: [1, 1], layers: 1}"),
+        "spatial": ("crop.face_px=64", "architecture.arguments={widths: [4, 4, 4, 4, 4], hidden_width: 8}"),
     },
 }
 
@@ -99,13 +116,15 @@ def _ares14(heads: int) -> Row:
 
 ROWS = (
     Row("sei", "ResNet-14, stacked eyes", "eyes", ("model=resnet14-eyes-sei",)),
-    Row("sei-again", "ResNet-14, stacked eyes, another seed", "eyes", ("model=resnet14-eyes-sei", "seed=1")),
+    Row("sei-again", "ResNet-14, stacked eyes, other seeds", "eyes", ("model=resnet14-eyes-sei",)),
     Row("dp-sw", "ResNet-14, double pass, shared weights", "eyes", ("model=resnet14-eyes-dp-sw",)),
     Row("dp-tb", "ResNet-14, double pass, twin branches", "eyes", ("model=resnet14-eyes-dp-tb",)),
     *map(_ares14, (2, 4, 8)),
     Row("cadse", "CADSE", "cadse", ("model=cadse",)),
     Row("no-projection", "CADSE without convolution projection", "cadse", ("model=cadse-no-conv-projection",)),
     Row("no-deconv", "CADSE without deconvolution", "cadse", ("model=cadse-no-deconv",)),
+    Row("gazetr-hybrid", "GazeTR-Hybrid", "gazetr", ("model=gazetr-hybrid",)),
+    Row("spatial-weights", "Spatial weights", "spatial", ("model=spatial-weights",)),
     Row(
         "sei-long", "Outside the budget: ResNet-14, stacked eyes, 6× the steps", "eyes", ("model=resnet14-eyes-sei",), 6
     ),
@@ -122,6 +141,9 @@ CLAIMS = (
     ("8 heads beat 2", "ares14-8", "ares14-2"),
     ("CADSE's convolution projection helps", "cadse", "no-projection"),
     ("CADSE's deconvolution helps", "cadse", "no-deconv"),
+    ("CADSE beats GazeTR-Hybrid", "cadse", "gazetr-hybrid"),
+    ("CADSE beats spatial weights", "cadse", "spatial-weights"),
+    ("GazeTR-Hybrid beats spatial weights", "gazetr-hybrid", "spatial-weights"),
 )
 CONTROL = ("Control: only the seed differs", "sei", "sei-again")
 
@@ -131,6 +153,7 @@ class Job:
     row: str
     fold: int
     folds: int
+    seeds: int
     data: Path
     overrides: tuple[str, ...]
     folder: Path
@@ -145,7 +168,7 @@ def train_fold(job: Job) -> None:
     # Timing cuDNN's kernels takes long, and tells nothing, on a GPU that other processes share.
     torch.backends.cudnn.benchmark_limit = 1
     recipe = load_recipe(RECIPE, job.overrides)
-    CrossValidation(recipe, PreparedData(job.data), "k-fold", job.folder, job.folds).run([job.fold])
+    CrossValidation(recipe, PreparedData(job.data), "k-fold", job.folder, job.folds, seeds=job.seeds).run([job.fold])
     torch.cuda.empty_cache()
 
 
@@ -158,7 +181,7 @@ class Experiment:
             "data_digest": data_digest(self.data),
             "samples": int(self.data.labelled.sum()),
             "people": len(split_data(self.data, "k-fold", options.folds).test_people),
-            **{key: getattr(options, key) for key in ("size", "folds", "steps", "batch_size", "start", "set")},
+            **{key: getattr(options, key) for key in ("size", "folds", "seeds", "steps", "batch_size", "start", "set")},
             "recipe": load_recipe(RECIPE, options.set).to_dict(),
             "rows": {row.key: list(self._overrides(row)) for row in ROWS},
         }
@@ -170,8 +193,9 @@ class Experiment:
     def missing_jobs(self) -> list[Job]:
         """The long ones first. Then fold by fold, so that the models have tested the same people if time runs out."""
         order = [(row, fold) for fold in range(1, self.options.folds + 1) for row in reversed(self.rows)]
+        options = self.options
         return [
-            Job(row.key, fold, self.options.folds, self.options.data, self._overrides(row), self.runs / row.key)
+            Job(row.key, fold, options.folds, options.seeds, options.data, self._overrides(row), self.runs / row.key)
             for row, fold in sorted(order, key=lambda pair: -pair[0].budget)
             if not ((results := self._results(row)) and fold not in results.unfinished)
         ]
@@ -181,10 +205,8 @@ class Experiment:
         models = {row.key: summary for row in ROWS if (summary := self._summary(row))}
         if not models and self.path.exists():
             return "No fold has finished."
-        control = judge(*CONTROL, models)
-        luck_deg = abs(control["difference"]["mean_deg"]) if control else 0.0
-        claims = [claim for words in CLAIMS if (claim := judge(*words, models, luck_deg))]
-        if control:
+        claims = [claim for words in CLAIMS if (claim := judge(*words, models))]
+        if control := judge(*CONTROL, models):
             claims.append(control | {"verdict": "luck"})
         content = {"settings": self.settings, "models": models, "claims": claims, "failures": self.failures}
         RESULTS_FORMAT.write(self.path, content)
@@ -197,7 +219,8 @@ class Experiment:
         steps = row.budget * self.options.steps
         budget = (f"max_steps={steps}", f"validate_every={steps}", f"batch_size={self.options.batch_size}")
         start = (f"init={self.options.start}",) if row.family == "pretrained" else ()
-        return (*row.overrides_at(self.options.size), *start, *budget, *self.options.set)
+        seed = (f"seed={self.options.seeds}",) if row.key == CONTROL[2] else ()
+        return (*row.overrides_at(self.options.size), *start, *seed, *budget, *self.options.set)
 
     def _results(self, row: Row) -> FoldFolder | None:
         return FoldFolder.open(self.runs / row.key) if (self.runs / row.key / CROSSVAL_RECORD).exists() else None
@@ -210,37 +233,37 @@ class Experiment:
             return None
         errors_deg = [error for fold in folds.values() for error in fold["people_deg"].values()]
         model = {key: getattr(results.record, key) for key in ("parameters", "init_sha256")}
-        return {"label": row.label, **model, "error": asdict(interval_over_people(errors_deg)), "folds": folds}
+        return {"label": row.label, **model, "error": asdict(mean_interval(np.transpose(errors_deg))), "folds": folds}
 
     def _fold(self, results: FoldFolder, fold: int) -> dict[str, Any]:
-        rows, gaze_norm, _ = results.load_predictions(fold, results.seeds[0])
-        error_deg = angle_between_deg(gaze_norm, self.data.gaze_norm[rows])
-        people = error_by_person(self.data.columns["subject"][rows], error_deg)
-        history = RUN_FORMAT.read(results.run_folder(fold, results.seeds[0]) / "run.json").result.history
-        return {"training": history[-1], "people_deg": {one.subject: round(one.error_deg, 4) for one in people}}
+        """`people_deg` has each person's error under each seed."""
+        people_deg, trainings = defaultdict(list), []
+        for seed in results.seeds:
+            rows, gaze_norm, _ = results.load_predictions(fold, seed)
+            error_deg = angle_between_deg(gaze_norm, self.data.gaze_norm[rows])
+            for person in error_by_person(self.data.columns["subject"][rows], error_deg):
+                people_deg[person.subject].append(round(person.error_deg, 4))
+            trainings.append(RUN_FORMAT.read(results.run_folder(fold, seed) / "run.json").result.history[-1])
+        return {"trainings": trainings, "people_deg": dict(people_deg)}
 
 
-def judge(claim: str, first: str, second: str, models: dict[str, Any], luck_deg: float = 0.0) -> dict[str, Any] | None:
-    """The paired difference over the people whom both have tested.
+def judge(claim: str, first: str, second: str, models: dict[str, Any]) -> dict[str, Any] | None:
+    """The paired difference over the people whom both have tested, and over the seeds.
 
-    One lucky training shifts a whole fold's people together, so a firm verdict also needs every fold to agree, and a
-    difference larger than `luck_deg`, which a change of seed makes.
+    A firm verdict also holds when widened for all the claims, and in every fold.
     """
-    ours, theirs = (models.get(key, {}).get("folds", {}) for key in (first, second))
-    by_fold = [
-        [error - theirs[fold]["people_deg"][person] for person, error in ours[fold]["people_deg"].items()]
-        for fold in ours
-        if fold in theirs
-    ]
-    if not by_fold:
+    both = [models.get(key, {}).get("folds", {}) for key in (first, second)]
+    if not (folds := [fold for fold in both[0] if fold in both[1]]):
         return None
-    differences, folds_deg = np.concatenate(by_fold), [float(np.mean(fold)) for fold in by_fold]
-    alone = interval_over_people(differences)
-    among_all = interval_over_people(differences, confidence=1 - 0.05 / len(CLAIMS))
-    folds_agree = len(by_fold) > 1 and all(mean * alone.mean_deg > 0 for mean in folds_deg)
-    firm = among_all.excludes_zero and folds_agree and abs(alone.mean_deg) > luck_deg
+    ours, theirs = (
+        [np.transpose([side[fold]["people_deg"][person] for person in both[0][fold]["people_deg"]]) for fold in folds]
+        for side in both
+    )
+    folds_deg = [float(own.mean() - other.mean()) for own, other in zip(ours, theirs, strict=True)]
+    alone, among_all = (mean_interval(np.hstack(ours), np.hstack(theirs), level=1 - 0.05 / n) for n in (1, len(CLAIMS)))
+    firm = among_all.excludes_zero and len(folds) > 1 and all(mean * alone.mean_deg > 0 for mean in folds_deg)
     verdict = ("held" if alone.mean_deg < 0 else "reversed") + ("" if firm else ", weakly")
-    verdict = verdict if alone.excludes_zero else "noise"
+    verdict = "noise" if not alone.excludes_zero else verdict if len(ours[0]) > 1 else "one seed cannot tell"
     return {"claim": claim, "difference": asdict(alone), "folds_deg": folds_deg, "verdict": verdict}
 
 
@@ -300,7 +323,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--runs", type=Path, default=Path("runs/columbia"), help="for the weights (%(default)s)")
     parser.add_argument("--size", choices=SIZES, default="small", help="medium and paper need a GPU (%(default)s)")
     parser.add_argument("--folds", type=int, default=4, help="(%(default)s)")
-    parser.add_argument("--steps", type=int, default=700, help="for each model and fold (%(default)s)")
+    parser.add_argument("--seeds", type=int, default=3, help="trainings of each model and fold (%(default)s)")
+    parser.add_argument("--steps", type=int, default=700, help="for each training (%(default)s)")
     parser.add_argument("--batch-size", type=int, default=32, help="(%(default)s)")
     parser.add_argument("--jobs", type=int, default=min(core_count(), 12), help="trainings at once (%(default)s)")
     parser.add_argument("--minutes", type=float, default=60, help="stop then, keeping what is done (%(default)s)")

@@ -1,5 +1,6 @@
 """Prepared folders of cartoon faces whose pupils follow the gaze: enough for a network to learn in seconds."""
 
+import json
 from functools import partial
 
 import cv2
@@ -9,6 +10,7 @@ from gazeline.datasets.samples import Job, Plan, Sample
 from gazeline.datasets.writer import write_store
 from gazeline.geometry.angles import vector_from_angles
 from gazeline.geometry.normalization import Normalization
+from gazeline.training.recipe import load_recipe
 
 SIZE_PX = 64
 EYES_PX = np.array([[17.5, 24.0], [45.5, 24.0]])
@@ -22,6 +24,24 @@ NARROW = {
     "gazetr-hybrid": {"widths": [4, 4], "blocks": [1, 1], "token_width": 8, "layers": 1, "heads": 2, "hidden_width": 8},
     "spatial-weights": {"widths": [4] * 5, "hidden_width": 8},
 }
+
+
+def narrowing(recipe, *overrides):
+    """Overrides that keep what tells the papers' models apart: inputs, the place of attention, heads and ablations."""
+    if recipe == "finetune" or "small" in recipe:
+        return []
+    spec = load_recipe(recipe, [word for word in overrides if word.startswith("model=")]).model_spec()
+    if spec.name in NARROW:
+        return ["crop.face_px=64", f"architecture.arguments={json.dumps(NARROW[spec.name])}"]
+    if spec.architecture.family == "cadse":
+        network = "{stem_widths: [4, 4], widths: [4], blocks: [1], token_widths: [4], heads: [2]}"
+        return ["crop.face_px=32", f"architecture={network}"]
+    changes = ["imagenet=null"]
+    for name in spec.crop.shapes:
+        stages = list(getattr(spec.architecture, name).attention_stages[:1])
+        changes.append(f"architecture.{name}={{widths: [32], blocks: [1], stem_width: 4, attention_stages: {stages}}}")
+        changes.append("crop.face_px=16" if name == "face" else "crop.eye_size_wh=16,8")
+    return changes
 
 
 def draw_face(pitch_rad, yaw_rad, skin=150, eyes_open=(1, 1)):

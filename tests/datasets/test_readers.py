@@ -272,6 +272,18 @@ def test_gazehub_checks_the_order_of_angles_against_the_vectors(raw, run):
         run("gazehub")
 
 
+def test_gazehub_refuses_labels_that_are_points_on_a_screen(raw, run):
+    header = "Face Left Right Grid Origin whicheye 2DPoint HeadRot HeadTrans ratio"
+    save_lines(raw / "Label/p00.label", [header, "p00/face/1.jpg l r g day01/1.jpg left 4,5 0,0,0 0,0,6 1,1"])
+    with pytest.raises(GazelineError, match=r"p00\.label: holds points on a screen"):
+        run("gazehub")
+
+
+def test_gazehub_says_when_rt_genes_faces_show_the_tracker(raw, run):
+    write_gazehub(raw, "rt-gene", count=1)
+    assert "4 faces are RT-GENE's originals, which show the worn eye tracker" in run("gazehub").notes[-1]
+
+
 def test_gazehub_reads_no_sample_twice(raw, run):
     truths = write_gazehub(raw, "eth-xgaze", count=2)
     lines = (raw / "Label/train.label").read_text().splitlines()

@@ -9,9 +9,11 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
+from drawn_faces import drawn_store
 from miniatures.numbered import numbered_face, numbered_plan, numbered_samples
 
 from gazeline.datasets.samples import Job, Skip
+from gazeline.datasets.sheets import draw_distributions
 from gazeline.datasets.store import PreparedData
 from gazeline.datasets.writer import write_store
 from gazeline.errors import GazelineError
@@ -29,6 +31,16 @@ def altered_samples(changes):
 
 def altered_plan(*groups):
     return replace(numbered_plan([0]), jobs=[Job(partial(altered_samples, group), len(group)) for group in groups])
+
+
+def test_eyediaps_static_and_mobile_heads_are_drawn_apart(tmp_path):
+    data = drawn_store(tmp_path, people=2, count=8, dataset="eyediap")
+    whole = draw_distributions(data)
+    data.columns["head_motion"] = np.repeat(["S", "M"], 8)
+    static, mobile = np.split(draw_distributions(data), 2)
+    empty = [(picture[60:410, 60:410] == 240).all(2) for picture in (whole, static, mobile)]
+    assert (empty[1] != empty[2]).any()
+    np.testing.assert_array_equal(empty[0], empty[1] & empty[2])
 
 
 def test_samples_come_back_in_job_order_with_typed_columns(tmp_path):

@@ -4,10 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from drawn_faces import TINY, drawn_store
+from drawn_faces import TINY, drawn_store, narrowing
 
 from gazeline.geometry.normalization import Normalization
 from gazeline.models.weights import read_spec
+from gazeline.training.recipe import recipe_names
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -97,6 +98,55 @@ def test_a_test_set_with_the_same_people_or_other_labels_is_refused_before_train
     manifest.write_text(manifest.read_text().replace('"camera"', '"head"'))
     assert "relative to the head" in crossval("--test-on", "worn").err
     assert not (tmp_path / "out").exists()
+
+
+def test_seeds_are_pooled_and_can_be_added_later(crossval, gazeline, tmp_path):
+    crossval()
+    first = results("out")["models"][0]["over_people"]["mean_deg"]
+    assert "Fold 2 of 2, seed 0: finished earlier" in crossval("--seeds", 2).err
+    crossval("seed=1", to="second")
+    (pooled,), second = results("out")["models"], results("second")["models"][0]["over_people"]["mean_deg"]
+    assert (pooled["seeds_deg"], pooled["origin"]["seeds"]) == (pytest.approx([first, second]), [0, 1])
+    assert pooled["over_people"]["mean_deg"] == pytest.approx((first + second) / 2)
+    assert "the same recipe" in gazeline("evaluate", "out", "second", "-o", "both").out
+
+
+def test_the_report_says_how_runs_differ_and_other_folds_get_no_verdict(crossval, gazeline, tmp_path):
+    crossval()
+    crossval("learning_rate=0.01", "--folds", 3, to="other")
+    assert "other and out have different folds" in gazeline("evaluate", "out", "other", "-o", "both").out
+    (difference,) = results("both")["differences"]
+    assert difference["verdict"] == "not comparable: other folds"
+    assert difference["differs_in"] == ["learning_rate", "folds"]
+    page = (tmp_path / "both/report.html").read_text(encoding="utf-8")
+    assert '<tr class="differs"><td>learning_rate</td><td>0.003</td><td>0.01</td>' in page
+    assert results("both")["data_digest"] in page
+
+
+def test_people_marked_test_are_in_no_fold(crossval):
+    drawn_store("marked", people=6, count=4, splits=["train"] * 4 + ["val", "test"])
+    assert "People marked test are left out: 1." in crossval(on="marked").out
+    assert not any(read_spec(f"out/fold-0{number}").has_seen("drawn", "p5") for number in (1, 2))
+
+
+def test_a_killed_run_is_neither_evaluated_nor_exported(crossval, gazeline, tmp_path):
+    crossval("--fold", 1)
+    record = tmp_path / "out/fold-01/run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"result": None}))
+    assert "not finished" in gazeline("evaluate", record.parent, "--data", "faces", "-o", "report").err
+    assert "not finished" in gazeline("export", record.parent, "-o", "model.onnx").err
+    so_far = gazeline("evaluate", record.with_name("model.safetensors"), "--data", "faces", "-o", "report")
+    assert (so_far.status, "its run is not finished" in so_far.out) == (0, True)
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_every_shipped_recipe_trains_and_cross_validates(gazeline, name):
+    drawn_store("few", people=4, count=2)
+    changes = ["max_steps=1", "batch_size=2", "device=cpu", *narrowing(name)]
+    for command in (("train",), ("crossval", "--folds", 2, "--examples", 0)):
+        outcome = gazeline(*command, name, "few", *changes, "-o", command[0])
+        assert outcome.status == 0, outcome.err
+    assert results("crossval")["samples"] == 8
 
 
 def test_listing_trains_nothing(crossval, tmp_path):

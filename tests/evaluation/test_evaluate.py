@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from functools import partial
 from html.parser import HTMLParser
@@ -17,7 +18,8 @@ from gazeline.datasets.samples import Job, Plan, Sample
 from gazeline.datasets.writer import write_store
 from gazeline.evaluation import output
 from gazeline.evaluation.output import write_evaluation
-from gazeline.evaluation.scores import Predictions, score
+from gazeline.evaluation.predictions import Answers, Predictions
+from gazeline.evaluation.scores import score
 from gazeline.geometry.angles import vector_from_angles
 from gazeline.geometry.crops import CropSpec
 from gazeline.geometry.normalization import Normalization
@@ -65,9 +67,23 @@ def data(tmp_path):
     return store(tmp_path / "data", rows)
 
 
-def given(data, names=("first",), **settings):
-    gaze_norm = np.tile(direction(), (len(names), len(data), 1))
-    return Predictions(data, np.arange(len(data)), gaze_norm, names, (None,) * len(names), **settings)
+def given(data, names=("first",), rows=None, gaze_norm=None, **settings):
+    rows = np.arange(len(data)) if rows is None else rows
+    gaze_norm = np.tile(direction(), (1, len(rows), 1)) if gaze_norm is None else gaze_norm
+    models = (Answers(name, gaze_norm, np.full((1, len(rows)), np.nan), architecture=name) for name in names)
+    return Predictions(data, rows, tuple(models), **settings)
+
+
+@pytest.fixture
+def table(gazeline, data, tmp_path):
+    """Evaluate these lines as another tool's predictions, after any `models`."""
+
+    def run(*lines, models=(), on=data):
+        (tmp_path / "tool.csv").write_text("\n".join(lines), encoding="utf-8")
+        outcome = gazeline("evaluate", *models, tmp_path / "tool.csv", "--data", on.folder, "-o", tmp_path / "out")
+        return outcome.err if outcome.status else json.loads((tmp_path / "out/results.json").read_text())
+
+    return run
 
 
 def test_the_command_scores_and_compares_two_models(gazeline, data, tmp_path):
@@ -103,10 +119,10 @@ def test_people_whom_an_onnx_model_has_seen_are_left_out(gazeline, data, tmp_pat
 def test_gaze_behind_shut_lids_is_not_scored_but_a_wink_is(tmp_path):
     data = store(tmp_path, [("a", 2, 100), ("a", 4, 100), ("a", 40, 100)])
     data.columns |= {"right_eye_open": np.array([1, 0, 0.1]), "left_eye_open": np.array([1, 1, 0.1])}
-    predictions = Predictions(data, np.arange(3), np.tile(direction(), (1, 3, 1)), ("model",), (None,))
+    predictions = given(data)
     scores = score(predictions)
     assert (scores.samples, scores.models[0].mean_error_deg) == (2, pytest.approx(3))
-    assert np.isnan(predictions.error_deg[0]).tolist() == [False, False, True]
+    assert np.isnan(predictions.errors_deg[0][0]).tolist() == [False, False, True]
     assert scores.notes == ["Samples with both eyes shut are not scored: 1."]
 
 
@@ -128,12 +144,13 @@ def test_an_onnx_model_is_evaluated_without_the_training_extra(data, tmp_path):
 def test_the_published_figure_stands_only_beside_a_cross_validation_of_that_model(tmp_path):
     data = store(tmp_path / "data", [(f"p{number:02d}", 3, 99) for number in range(13)], "rt-gene")
     data.gaze_frame = "head"
-    predictions = given(data, ("ours", "changed"), protocol="rt-gene", cross_validated=True)
-    predictions = replace(predictions, architectures=("cadse", None))
+    validated = partial(given, data, ("cadse", "changed"), protocol="rt-gene", cross_validated=True)
+    predictions = validated()
     assert [model.published_deg for model in write_evaluation(predictions, tmp_path / "out").models] == [7.00, None]
-    assert "CADSE paper, table 3" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("CADSE paper, table 3", "CA-Net", "8.27°", "227.3 M"))
     assert not score(replace(predictions, cross_validated=False)).published
-    part = score(replace(predictions, rows=predictions.rows[1:], gaze_norm=predictions.gaze_norm[:, 1:]))
+    part = score(validated(rows=np.arange(1, 13)))
     assert (part.models[0].published_deg, part.unlike_published) == (None, "they tested 13 people, and this run 12")
 
 
@@ -155,12 +172,90 @@ def test_the_report_is_self_contained_and_users_text_stays_text(tmp_path):
 def test_the_submission_holds_pitch_then_yaw_in_radians_in_the_datas_order(tmp_path):
     data = store(tmp_path / "data", [("subject0009", None, 9), ("subject0001", None, 9)], "eth-xgaze")
     gaze_norm = vector_from_angles([[0.1, -0.2]], [[0.3, 0.4]])
-    write_evaluation(replace(given(data, protocol="eth-xgaze"), gaze_norm=gaze_norm), tmp_path / "out")
-    submitted = np.loadtxt(tmp_path / "out/submission.txt", delimiter=",")
+    data.columns["split"] = np.array(["test", "test"])
+    write_evaluation(given(data, protocol="eth-xgaze", gaze_norm=gaze_norm), tmp_path / "out")
+    with zipfile.ZipFile(tmp_path / "out/submission.zip") as archive:
+        submitted = np.loadtxt(archive.open("within_eva_results.txt"), delimiter=",")
+    write_evaluation(given(data, protocol="eth-xgaze", rows=np.arange(1)), tmp_path / "part")
+    assert not (tmp_path / "part/submission.zip").exists()
     np.testing.assert_allclose(submitted, [[0.1, 0.3], [-0.2, 0.4]])
     data.skipped["file of a test person is missing"] = 1
     write_evaluation(given(data, protocol="eth-xgaze"), tmp_path / "out")
-    assert not (tmp_path / "out/submission.txt").exists()
+    assert not (tmp_path / "out/submission.zip").exists()
+
+
+def test_gaze360_leads_with_the_mean_over_samples(tmp_path):
+    data = store(tmp_path / "data", [("a", 2, 9), ("a", 4, 9), ("a", 6, 9), ("b", 12, 9)], "gaze360")
+    lines = output.summarise(write_evaluation(given(data), tmp_path / "out"), tmp_path).splitlines()
+    assert "2 recordings; mean error over samples" in lines[0]
+    assert lines[1].split()[1] == "6.00°"
+    assert "<b>6.00°" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_the_constant_guess_and_the_users_columns(data, tmp_path):
+    data.columns |= {"glasses": np.array(["yes", "", "", "yes", ""]), "lab": np.array(["x"] * 5)}
+    scores = write_evaluation(given(data), tmp_path / "out")
+    guess = scores.constant_guess
+    found = guess.yaw_deg, guess.over_samples.mean_deg, guess.over_people.mean_deg
+    assert found == pytest.approx((6, 3, 4), abs=0.01)
+    ((column, groups),) = scores.models[0].columns.items()
+    assert [(column, one.group, round(one.error_deg, 4)) for one in groups] == [
+        ("glasses", "(empty)", 5),
+        ("glasses", "yes", 7),
+    ]
+    assert list(score(given(data), by=["Lab"]).models[0].columns) == ["lab"]
+    assert output.SCORES_FORMAT.read(tmp_path / "out/results.json") == scores
+
+
+def test_a_mistyped_column_is_refused_before_the_work(gazeline, data, tmp_path):
+    outcome = gazeline("evaluate", "nothing.onnx", "--data", data.folder, "--by", "subjekt", "-o", tmp_path / "out")
+    assert (outcome.status, "did you mean 'subject'" in outcome.err) == (2, True)
+
+
+def test_another_tools_table_stands_beside_a_model(table, tmp_path):
+    lines = ["Source;Pitch (deg);Yaw (deg);error_deg", "B-3;0;9,5;2", "a-0;0;1;2", "a-1;0;3;2", "a-2;;;", "zz;0;0;1"]
+    results = table(*lines, models=[constant_model(tmp_path / "ahead.onnx", 0)])
+    ahead, tool = results["models"]
+    assert (results["samples"], tool["name"], tool["origin"]["kind"]) == (3, "tool", "table")
+    assert (ahead["mean_error_deg"], tool["mean_error_deg"], tool["yaw"]["bias_deg"]) == pytest.approx((6, 1.5, -1.5))
+    assert (ahead["coverage"], tool["coverage"]["share"]) == (None, pytest.approx(2 / 3))
+    notes = " ".join(results["notes"])
+    assert all(text in notes for text in ("for 1 of the 4 test samples", "such as 'zz'", "unknown whether"))
+
+
+def test_a_table_of_several_seeds_is_pooled_and_read_back(table, tmp_path):
+    lines = [f"{source},0,{seed},{seed}" for source in ("a-0", "a-1", "a-2", "b-3") for seed in (0, 1)]
+    (tool,) = table("source,pitch_deg,yaw_deg,seed", *lines)["models"]
+    assert tool["seeds_deg"] == pytest.approx([8, 7])
+    (again,) = table((tmp_path / "out/predictions.csv").read_text())["models"]
+    assert again["seeds_deg"] == pytest.approx([8, 7])
+
+
+@pytest.mark.parametrize(
+    ("more", "rows", "message"),
+    [
+        ("", ["a-0,0,0", "A-0,1,1"], "line 3: A-0 is already listed on line 2"),
+        ("", ["photos/a.jpg,0,0"], "no source is in"),
+        ("", ["b-4,0,0"], "no prediction for any of the 4"),
+        ("", ["a-0,120,0"], "line 2: pitch_deg must lie within"),
+        (",model", ["a-0,0,0,x", "a-0,0,0,y"], "holds 2 models"),
+        (",face_id,status", ["a-0,0,0,1,ok"], "in the camera's frame"),
+    ],
+)
+def test_a_wrong_table_gets_one_line(table, more, rows, message):
+    assert message in table(f"source,pitch_deg,yaw_deg{more}", *rows)
+
+
+def test_radians_are_refused_and_a_reversed_sign_is_named(table, tmp_path):
+    yaws_deg = range(-12, 13, 2)
+    wide = store(tmp_path / "wide", [("a", yaw, 9) for yaw in yaws_deg])
+
+    def scaled(factor):
+        return table("source,pitch_deg,yaw_deg", *(f"a-{n},0,{factor * y:f}" for n, y in enumerate(yaws_deg)), on=wide)
+
+    assert "look like radians" in scaled(np.pi / 180)
+    assert "yaw_deg runs against the labels" in scaled(-1)["notes"][-1]
+    assert scaled(0)["models"][0]["yaw"]["slope"] == pytest.approx(0)
 
 
 def test_neither_a_users_file_nor_an_earlier_result_is_lost(gazeline, data, tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ def script():
 def test_every_row_is_a_valid_recipe_at_every_size(script):
     for size in script["SIZES"]:
         recipes = [load_recipe(script["RECIPE"], row.overrides_at(size)) for row in script["ROWS"][:-1]]
-        assert len({recipe.model_spec() for recipe in recipes}) == 9
+        assert len({recipe.model_spec() for recipe in recipes}) == 11
     assert {key for claim in script["CLAIMS"] for key in claim[1:]} <= {row.key for row in script["ROWS"]}
 
 
@@ -38,12 +38,13 @@ def test_every_row_is_a_valid_recipe_at_every_size(script):
     ],
 )
 def test_a_firm_verdict_needs_the_people_and_every_fold_to_agree(script, shifts, verdict):
-    def model(shifts, spread):
-        people = [{f"p{n}": 20 + 5 * n + shift + spread * (-1) ** n for n in range(10)} for shift in shifts]
+    def model(shifts, spread, seeds=2):
+        people = [{f"p{n}": [20 + 5 * n + shift + spread * (-1) ** n] * seeds for n in range(10)} for shift in shifts]
         return {"folds": {fold: {"people_deg": errors} for fold, errors in enumerate(people)}}
 
+    lone = script["judge"]("a beats b", "a", "b", {"a": model(shifts, 1, seeds=1), "b": model((0, 0, 0), 0, seeds=1)})
+    assert lone["verdict"] == ("noise" if verdict == "noise" else "one seed cannot tell")
     claim = ("a beats b", "a", "b", {"a": model(shifts, 1), "b": model((0, 0, 0), 0)})
-    assert script["judge"](*claim, luck_deg=10)["verdict"] not in ("held", "reversed")
     judged = script["judge"](*claim)
     assert (judged["verdict"], judged["folds_deg"]) == (verdict, pytest.approx(shifts))
 
@@ -53,7 +54,7 @@ def test_it_stops_in_time_resumes_and_outlives_a_failing_row(tmp_path):
     (tmp_path / "no-weights").mkdir()
 
     def run(*more):
-        options = ["--size", "toy", "--folds", "2", "--steps", "2", "--batch-size", "4", "--jobs", "1"]
+        options = ["--size", "toy", "--folds", "2", "--seeds", "2", "--steps", "2", "--batch-size", "4", "--jobs", "1"]
         options += ["--start", "no-weights", "--set", "device=cpu", "-o", "out"]
         status = subprocess.run([sys.executable, SCRIPT, "faces", *options, *more], cwd=tmp_path).returncode
         return status, json.loads((tmp_path / "out/columbia.json").read_text())

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from gazeline.datasets.protocols import PROTOCOLS
 from gazeline.evaluation import metrics
@@ -8,21 +7,6 @@ from gazeline.evaluation.metrics import HeadPoseBin, PersonError
 from gazeline.evaluation.published import PUBLISHED, departure, published_figures
 from gazeline.geometry.angles import vector_from_angles
 from gazeline.models.registry import MODELS
-
-
-def test_the_interval_is_scipys_paired_t_interval():
-    first, second = np.random.default_rng(0).normal(5, 1, (2, 12))
-    interval = metrics.interval_over_people(first - second)
-    reference = stats.ttest_rel(first, second)
-    assert (interval.low_deg, interval.high_deg) == pytest.approx(tuple(reference.confidence_interval()))
-    assert interval.excludes_zero == (reference.pvalue < 0.05)
-    assert metrics.interval_over_people(first - second + 3).excludes_zero
-    assert metrics.interval_over_people(first - second - 3).excludes_zero
-
-
-def test_one_person_has_no_interval():
-    interval = metrics.interval_over_people([4.0])
-    assert (interval.text(), interval.excludes_zero) == ("4.00°", False)
 
 
 def test_errors_are_averaged_within_each_person():
@@ -51,6 +35,24 @@ def test_brightness_has_ten_bins_and_each_counts_once_in_the_slope():
     assert metrics.brightness_line(crowded[:1]) is None
 
 
+def test_bias_and_slope_are_those_of_a_least_squares_line():
+    random = np.random.default_rng(0)
+    true_deg = random.uniform(-20, 20, 200)
+    said_deg = 0.7 * true_deg + 2 + random.normal(0, 1, (2, 200))
+    fit = metrics.fit_angle(true_deg, said_deg, abs(true_deg))
+    assert fit.slope == pytest.approx(np.polyfit(true_deg, said_deg.mean(0), 1)[0])
+    assert fit.bias_deg == pytest.approx(np.mean(said_deg - true_deg))
+    assert [part.angle_deg for part in fit.errors] == list(range(-20, 25, 5))
+    behind = metrics.fit_angle(np.array([179.0, 179.0]), np.array([[-179.0, -179.0]]), np.ones(2))
+    assert (behind.bias_deg, behind.slope) == (2, None)
+
+
+def test_coverage_is_the_share_within_the_claim():
+    errors_deg = np.arange(1.0, 12)
+    assert metrics.coverage(np.full(11, 4.5), errors_deg) == metrics.Coverage(4 / 11, 4.5, 2.0)
+    assert metrics.coverage(np.full(11, np.nan), errors_deg) is None
+
+
 def test_published_figures_belong_to_their_protocol():
     def figures(*arguments):
         return {figure.model: figure.error_deg for figure in published_figures(*arguments)}
@@ -58,6 +60,10 @@ def test_published_figures_belong_to_their_protocol():
     assert figures("mpiifacegaze", None)["ares-gaze"] == 4.19
     assert figures("mpiifacegaze", "gaze360-face") == {"resnet50": 10.0, "cadse": 8.31}
     assert figures("gaze360-face", None)["cadse"] == 10.70
+    assert figures("gaze360-face", None)["gazetr-hybrid"] == 11.00
+    assert figures("eyediap-one-out", None)["Dilated CNN"] == 5.4
+    # Six other methods in the thesis's table 5.5, two of them on one data set alone; seven on four in CADSE's table 4.
+    assert [sum(f"table {table}" in figure.source for figure in PUBLISHED) for table in ("5.5", "4")] == [10, 28]
     assert "cadse" not in figures("eyediap-one-out", None)
     assert not figures("leave-one-out", None)
 
@@ -72,5 +78,5 @@ def test_part_of_a_data_set_or_other_labels_depart_from_the_published_test():
 
 
 def test_published_figures_name_models_and_protocols_that_exist():
-    assert {figure.model for figure in PUBLISHED} <= set(MODELS)
+    assert {figure.model for figure in PUBLISHED if figure.model.islower()} <= set(MODELS)
     assert {figure.protocol for figure in PUBLISHED} <= set(PROTOCOLS)

@@ -53,6 +53,14 @@ def test_explain_draws_photos_and_samples(folder):
         (folder / "why.png").unlink()
 
 
+def test_explain_sets_several_models_side_by_side(folder):
+    models = ("--model", folder / "run", "--model", "cadse-small.0.2.0")
+    run("explain", folder / "light=low", *models, "-o", folder / "heads.svg")
+    drawn = (folder / "heads.svg").read_text(encoding="utf-8")
+    assert "cadse-small.0.2.0: face, layer 1, 2 heads" in drawn
+    assert drawn.count("<!-- head 2,") == 2
+
+
 def test_outputs_never_replace_inputs(folder):
     Image.new("RGB", (64, 64)).save(blank := folder / "blank.png")
     with pytest.raises(UsageError, match="is the input"):

@@ -29,6 +29,10 @@ def crossval(
     fold: Annotated[
         list[int] | None, typer.Option(metavar="N", help="Run only this fold, counted from 1: one cluster job.")
     ] = None,
+    seeds: Annotated[
+        int | None,
+        typer.Option(min=1, max=100, metavar="N", help="Train each fold N times. A verdict needs several."),
+    ] = None,
     test_on: Annotated[
         list[str] | None,
         typer.Option(metavar="[PROTOCOL=]DIR", help="Train once on DATA and test on this prepared folder. Repeatable."),
@@ -54,7 +58,7 @@ def crossval(
     from gazeline.training.crossval import CrossValidation, OtherData, is_first_process
 
     others = [OtherData(PreparedData(folder), name) for name, folder in tests]
-    job = CrossValidation(loaded, prepared, protocol, output, folds, others)
+    job = CrossValidation(loaded, prepared, protocol, output, folds, others, seeds)
     if list_folds:
         for number, people in enumerate(job.folds, 1):
             print(f"fold {number}", *(f"  {role}: {' '.join(names)}" for role, names in vars(people).items()), sep="\n")

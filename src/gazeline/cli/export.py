@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gazeline.cli.train import Module
+from gazeline.cli.train import Modules
 from gazeline.errors import UsageError, require_extra
 from gazeline.storage.identity import is_among
 
@@ -20,7 +20,7 @@ def export(
     weights: Annotated[
         bool, typer.Option("--weights", help="Also write FILE.safetensors in half precision, to fine-tune or explain.")
     ] = False,
-    module: Module = None,
+    module: Modules = None,
     untrained: Annotated[
         bool, typer.Option("--untrained", help="Give a named model random weights, to time it.")
     ] = False,

@@ -9,8 +9,9 @@ import typer
 
 from gazeline.errors import UsageError, require_extra
 
-Module = Annotated[
-    str | None, typer.Option(metavar="FILE.py:NAME", help="Your own module, for a model that was trained with one.")
+Modules = Annotated[
+    list[str] | None,
+    typer.Option("--module", metavar="FILE.py:NAME", help="Your own module, for a model that was trained with one."),
 ]
 
 

@@ -14,6 +14,7 @@ _GRID_WH = (8, 5)
 _PANEL_PX = 360
 _MARGIN_PX = 56
 _BINS = 60
+_HEAD_MOTIONS = {"S": ", static head", "M": ", mobile head"}
 _INK_RGB, _RULE_RGB = (30, 30, 30), (150, 150, 150)
 
 
@@ -40,8 +41,19 @@ def draw_contact_sheet(data: PreparedData) -> np.ndarray:
 
 
 def draw_distributions(data: PreparedData) -> np.ndarray:
-    """RGB heat maps of gaze and head direction, laid out as the camera sees them."""
-    return np.hstack([_heat_map("Gaze", data.gaze_norm), _heat_map("Head", data.head_norm)])
+    """RGB heat maps of gaze and head direction, laid out as the camera sees them.
+
+    EYEDIAP's static and mobile heads get a row each, on one scale, as in the thesis's figure 5.3.
+    """
+    parts = {"": np.ones(len(data), bool)}
+    if data.dataset == "eyediap" and "head_motion" in data.columns:
+        apart = {name: data.columns["head_motion"] == mark for mark, name in _HEAD_MOTIONS.items()}
+        parts = {name: rows for name, rows in apart.items() if rows.any()} or parts
+    columns = [
+        np.vstack([_heat_map(title + name, directions[rows], _limit_deg(directions)) for name, rows in parts.items()])
+        for title, directions in (("Gaze", data.gaze_norm), ("Head", data.head_norm))
+    ]
+    return np.hstack(columns)
 
 
 def _tile(data: PreparedData, index: int) -> np.ndarray:
@@ -54,15 +66,23 @@ def _tile(data: PreparedData, index: int) -> np.ndarray:
     return tile
 
 
-def _heat_map(title: str, directions: np.ndarray) -> np.ndarray:
+def _known_angles_deg(directions: np.ndarray) -> np.ndarray:
+    return np.degrees(angles_from_vector(directions[np.isfinite(directions).all(1)]))
+
+
+def _limit_deg(directions: np.ndarray) -> int:
+    widest_deg = abs(_known_angles_deg(directions)).max(0)
+    reach_deg = np.percentile(widest_deg, 99.9) if len(widest_deg) else 0
+    return next((limit for limit in (20, 30, 40, 60, 90, 120) if limit > reach_deg), 180)
+
+
+def _heat_map(title: str, directions: np.ndarray, limit: int) -> np.ndarray:
     side, near, far = _PANEL_PX + 2 * _MARGIN_PX, _MARGIN_PX, _MARGIN_PX + _PANEL_PX
     panel = np.full((side, side, 3), 255, np.uint8)
-    pitch, yaw = np.degrees(angles_from_vector(directions[np.isfinite(directions).all(1)]))
+    pitch, yaw = _known_angles_deg(directions)
     if not len(pitch):
         _write(panel, f"{title}: not labelled in this data set", near, 22)
         return panel
-    widest = np.percentile(np.maximum(abs(pitch), abs(yaw)), 99.9)
-    limit = next((limit for limit in (20, 30, 40, 60, 90, 120) if limit > widest), 180)
     counts = np.histogram2d(-pitch, -yaw, _BINS, [(-limit, limit)] * 2)[0]
     shades = (255 * np.sqrt(counts / max(counts.max(), 1))).astype(np.uint8)
     heat = cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS)[..., ::-1]
@@ -74,7 +94,7 @@ def _heat_map(title: str, directions: np.ndarray) -> np.ndarray:
         cv2.line(panel, (near, at), (far, at), _RULE_RGB)
         _write(panel, tick, at - 14, far + 18)
         _write(panel, tick, near - 40, at + 4)
-    _write(panel, f"{title}: {len(pitch):,} samples, mean pitch {pitch.mean():+.1f}, yaw {yaw.mean():+.1f}", near, 22)
+    _write(panel, f"{title}: {len(pitch):,} samples, mean pitch {pitch.mean():+.1f}, yaw {yaw.mean():+.1f}", 8, 22)
     _write(panel, "pitch in degrees (up +)", 8, near - 12)
     _write(panel, "yaw in degrees (image-left +)", near + 80, far + 40)
     return panel

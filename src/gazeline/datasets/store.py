@@ -21,6 +21,11 @@ MANIFEST = "prepared.json"
 TABLE = "samples.csv"
 SHARDS = "shards"
 EYE_COLUMNS = ("right_eye_x_px", "right_eye_y_px", "left_eye_x_px", "left_eye_y_px")
+OWN_COLUMNS = (
+    *("subject", "source", "pitch_deg", "yaw_deg", "head_pitch_deg", "head_yaw_deg"),
+    *EYE_COLUMNS,
+    *("shard", "shard_row"),
+)
 NPY_HEADER_BYTES = 128
 
 _OPENNESS_COLUMNS = ("right_eye_open", "left_eye_open")

@@ -27,10 +27,10 @@ from gazeline import __version__
 from gazeline.datasets.samples import Cell, Job, Plan, Sample, Skip
 from gazeline.datasets.sheets import draw_contact_sheet, draw_distributions
 from gazeline.datasets.store import (
-    EYE_COLUMNS,
     MANIFEST,
     MANIFEST_FORMAT,
     NPY_HEADER_BYTES,
+    OWN_COLUMNS,
     SHARDS,
     TABLE,
     Manifest,
@@ -49,11 +49,6 @@ from gazeline.storage.provenance import Provenance
 SKIPPED_TABLE = "skipped.csv"
 CONTACT_SHEET = "contact_sheet.jpg"
 DISTRIBUTIONS = "distributions.png"
-OWN_COLUMNS = (
-    *("subject", "source", "pitch_deg", "yaw_deg", "head_pitch_deg", "head_yaw_deg"),
-    *EYE_COLUMNS,
-    *("shard", "shard_row"),
-)
 
 _MARKER = ".gazeline"
 _SHARD_FILE = re.compile(r"\.?([0-9a-f]{20})(\..+\.partial)?\.(npy|json)")

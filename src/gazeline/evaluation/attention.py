@@ -72,7 +72,7 @@ def explain_face(
     layers = _layers_by_branch(network)
     deepest = max(map(len, layers.values()))
     if not deepest:
-        raise UsageError(f"{network.spec.name} has no attention to draw")
+        raise UsageError(f"{network.spec.name} has no attention to draw, of ARes-gaze's kind or CADSE's")
     if not 1 <= abs(layer) <= deepest:
         raise UsageError(f"{network.spec.name} has the attention layers 1 to {deepest}, and no layer {layer}")
     crops = cut_crops(face_image, eyes_px, network.spec.crop)

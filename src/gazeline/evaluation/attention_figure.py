@@ -1,6 +1,7 @@
 """The picture that `gazeline explain` writes."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,6 +85,26 @@ def write_figure(path: Path, subject: Subject, explanation: Explanation, head: i
         _show(panels[3], (image * (_DIMMED + (1 - _DIMMED) * mask[..., None])).astype(np.uint8), "overlay")
         for number, (panel, own) in enumerate(zip(panels[_COLUMNS:], found.heads, strict=False), 1):
             _show(panel, own, f"head {number}, peak {own.max() * own.size:.1f}× even")
+    with atomic_path(path) as partial:
+        figure.savefig(partial, dpi=110)
+
+
+def write_comparison(path: Path, explanations: Mapping[str, Explanation]) -> None:
+    """Figure 6.3: a row for each named model and branch, with its input and then each head's map."""
+    rows = [(name, found) for name, explanation in explanations.items() for found in explanation.maps]
+    branches = list(dict.fromkeys(found.branch for _, found in rows))
+    rows.sort(key=lambda row: branches.index(row[1].branch))
+    columns = 1 + max(len(found.heads) for _, found in rows)
+    figure = Figure(figsize=(max(1.5 * columns, 7), 2 * len(rows)), layout="constrained")
+    for block, (name, found) in zip(figure.subfigures(len(rows), 1, squeeze=False)[:, 0], rows, strict=True):
+        title = f"{name}: {found.branch.replace('_', ' ')}, layer {found.layer}, {len(found.heads)} heads"
+        block.suptitle(title, x=0.01, ha="left", weight="bold", fontsize=10, parse_math=False)
+        panels = block.subplots(1, columns)
+        for panel in panels:
+            panel.set_axis_off()
+        _show(panels[0], _enlarged(found.image), "input")
+        for number, (panel, own) in enumerate(zip(panels[1:], found.heads, strict=False), 1):
+            _show(panel, own, f"head {number}, {own.max() * own.size:.1f}×")
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=110)
 

@@ -1,34 +1,16 @@
-"""Summaries of per-sample errors. People, not samples, are the unit of every interval."""
+"""Summaries of per-sample errors."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from gazeline.geometry.angles import angles_from_vector
 
 HEAD_BIN_RAD = 0.2
 BRIGHTNESS_BINS = 10
-
-
-@dataclass(frozen=True)
-class Interval:
-    """A mean over people and its confidence interval, which one person alone does not have."""
-
-    mean_deg: float
-    low_deg: float | None
-    high_deg: float | None
-    people: int
-
-    @property
-    def excludes_zero(self) -> bool:
-        return self.low_deg is not None and self.high_deg is not None and (self.low_deg > 0 or self.high_deg < 0)
-
-    def text(self, signed: bool = False) -> str:
-        form = "+.2f" if signed else ".2f"
-        bounds = "" if self.low_deg is None else f" [{self.low_deg:{form}}, {self.high_deg:{form}}]"
-        return f"{self.mean_deg:{form}}°{bounds}"
+PROMISED_COVERAGE = 0.8
+_LEAST_SPREAD_DEG = 0.5  # of the labels, for a slope to mean anything
+_NARROW_RANGE_DEG = 120
 
 
 @dataclass(frozen=True)
@@ -56,18 +38,35 @@ class BrightnessBin:
     error_deg: float
 
 
-def interval_over_people(per_person_deg: ArrayLike, confidence: float = 0.95) -> Interval:
-    """Student's t interval. Given differences between two models, person by person, it is the paired one."""
-    values = np.asarray(per_person_deg, dtype=float)
-    mean, count = float(values.mean()), len(values)
-    if count < 2:
-        return Interval(mean, None, None, count)
-    margin = float(stdtrit(count - 1, (1 + confidence) / 2) * values.std(ddof=1) / np.sqrt(count))
-    return Interval(mean, mean - margin, mean + margin, count)
+@dataclass(frozen=True)
+class AngleBin:
+    """The samples whose true angle is nearest to this one."""
+
+    angle_deg: float
+    samples: int
+    error_deg: float
+
+
+@dataclass(frozen=True)
+class AngleFit:
+    """Pitch or yaw. `bias_deg` is the mean of predicted minus true. A `slope` under 1 is a model that under-reaches."""
+
+    bias_deg: float
+    slope: float | None
+    errors: list[AngleBin]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The `share` of errors within the model's own `error_deg`, and the factor on that which would give 80%."""
+
+    share: float
+    median_claim_deg: float
+    scale_needed: float
 
 
 def error_by_person(subjects: np.ndarray, error_deg: np.ndarray) -> list[PersonError]:
-    names, counts, means = _group_means(subjects, error_deg)
+    names, counts, means = group_means(subjects, error_deg)
     return [PersonError(*person) for person in zip(names, counts, means, strict=True)]
 
 
@@ -79,15 +78,15 @@ def error_by_head_pose(head_norm: np.ndarray, error_deg: np.ndarray) -> list[Hea
     cells = np.floor(np.round(angles_rad / HEAD_BIN_RAD, 4)).astype(int)
     return [
         HeadPoseBin(round(pitch * HEAD_BIN_RAD, 6), round(yaw * HEAD_BIN_RAD, 6), count, mean)
-        for (pitch, yaw), count, mean in zip(*_group_means(cells, error_deg[known]), strict=True)
+        for (pitch, yaw), count, mean in zip(*group_means(cells, error_deg[known]), strict=True)
     ]
 
 
 def error_by_brightness(brightness: np.ndarray, error_deg: np.ndarray) -> list[BrightnessBin]:
     """Thesis 5.4.2: equal bins of the mean grey level, 0 to 255. Empty ones are left out."""
     bins = np.minimum(brightness * BRIGHTNESS_BINS / 255, BRIGHTNESS_BINS - 1).astype(int)
-    indices, counts, levels = _group_means(bins, brightness)
-    errors = _group_means(bins, error_deg)[2]
+    indices, counts, levels = group_means(bins, brightness)
+    errors = group_means(bins, error_deg)[2]
     return [BrightnessBin(*values) for values in zip(indices, levels, counts, errors, strict=True)]
 
 
@@ -99,7 +98,32 @@ def brightness_line(bins: list[BrightnessBin]) -> tuple[float, float] | None:
     return float(slope), float(intercept)
 
 
-def _group_means(keys: np.ndarray, values: np.ndarray) -> tuple[list, list[int], list[float]]:
+def fit_angle(true_deg: np.ndarray, predicted_deg: np.ndarray, error_deg: np.ndarray) -> AngleFit:
+    """For (N,) true angles and errors, and (seeds, N) predictions. Misses go the short way round.
+
+    >>> true_deg = np.array([-10.0, 0.0, 10.0])
+    >>> fit = fit_angle(true_deg, np.array([[-4.0, 1.0, 6.0]]), np.ones(3))
+    >>> fit.bias_deg, fit.slope
+    (1.0, 0.5)
+    """
+    miss_deg, centred = ((predicted_deg - true_deg + 180) % 360 - 180).mean(0), true_deg - true_deg.mean()
+    slope = 1 + float(miss_deg @ centred / (centred @ centred)) if centred.std() >= _LEAST_SPREAD_DEG else None
+    step_deg = 5.0 if np.ptp(true_deg) <= _NARROW_RANGE_DEG else 15.0
+    bins = zip(*group_means(np.rint(true_deg / step_deg).astype(int), error_deg), strict=True)
+    return AngleFit(float(miss_deg.mean()), slope, [AngleBin(at * step_deg, count, mean) for at, count, mean in bins])
+
+
+def coverage(claimed_deg: np.ndarray, error_deg: np.ndarray) -> Coverage | None:
+    """None for a model that claims nothing."""
+    if not (claims := claimed_deg > 0).any():
+        return None
+    ratios = error_deg[claims] / claimed_deg[claims]
+    median_deg = float(np.median(claimed_deg[claims]))
+    return Coverage(float(np.mean(ratios <= 1)), median_deg, float(np.quantile(ratios, PROMISED_COVERAGE)))
+
+
+def group_means(keys: np.ndarray, values: np.ndarray) -> tuple[list, list[int], list[float]]:
+    """Each distinct key in order, with the count and the mean of its values."""
     groups, member_of, counts = np.unique(
         keys, axis=0 if keys.ndim > 1 else None, return_inverse=True, return_counts=True
     )

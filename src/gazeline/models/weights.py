@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -15,7 +15,7 @@ from gazeline.models.comparators import AlexNet
 from gazeline.models.network import GazeNetwork, unfilled_network
 from gazeline.models.resnet import ResNet
 from gazeline.models.resolve import model_path
-from gazeline.models.spec import METADATA_KEY, ModelSpec
+from gazeline.models.spec import METADATA_KEY, ModelSpec, module_name
 from gazeline.storage.atomic import atomic_path
 
 
@@ -41,15 +41,17 @@ def read_spec(source: str | Path) -> ModelSpec:
     return ModelSpec.from_dict(content, path)
 
 
-def load_model(source: str | Path, module: str | None = None) -> GazeNetwork:
+def load_model(source: str | Path, module: str | Sequence[str] | None = None) -> GazeNetwork:
     """A shipped name, a run or a .safetensors file as a network on the CPU, ready to predict.
 
-    One that was built on your own code needs `module`, as `folder/file.py:Name`.
+    One that was built on your own code needs `module`, as `folder/file.py:Name`. Of several, only its own runs.
 
     >>> load_model("cadse-small.0.2.0").spec.crop.shapes
     {'face': (1, 112, 112)}
     """
-    network = unfilled_network(read_spec(source), module)
+    spec, given = read_spec(source), [module] if isinstance(module, str) else module or ()
+    wanted = getattr(spec.architecture, "module", None)
+    network = unfilled_network(spec, next((place for place in given if module_name(place) == wanted), None))
     load_weights(network, source, assign=next(network.parameters()).is_meta)
     return network.float().eval()
 

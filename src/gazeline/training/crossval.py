@@ -154,7 +154,7 @@ class CrossValidation:
                     raise GazelineError(f"{part.data.folder}: subject '{leaked[0]}' is also in {self.data.folder}")
                 notes += known.doubt(start.name)
         elif aside := marked_people(self.data.columns, TEST) - set(self._split.test_people):
-            notes.append(f"The {len(aside)} people marked test are left out; --protocol split tests on them.")
+            notes.append(f"People marked test are left out: {len(aside)}. --protocol split tests on them.")
         return notes
 
 

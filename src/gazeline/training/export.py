@@ -58,7 +58,11 @@ def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | Non
     if int8 and (data is None or len(data) < 2):
         raise UsageError("--int8 needs --data, a prepared folder of faces like those that the model will see")
     network = copy.deepcopy(network).cpu().eval()
-    model, crop = to_onnx(network), network.spec.crop
+    try:
+        model, crop = to_onnx(network), network.spec.crop
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise GazelineError(f"{path}: not written, since torch cannot export {network.spec.name}: {cause}") from error
     if data is None:
         checked = [_random_crops(crop)]
     else:

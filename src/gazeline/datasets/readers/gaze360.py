@@ -12,11 +12,12 @@ from gazeline.datasets.readers.cut_faces import cut_face_sample
 from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.readers.raw import Photo, find, one_root, photo_jobs, read_mat, reading
 from gazeline.datasets.samples import Cell, Plan, Sample, Skip
+from gazeline.datasets.splits import TEST, TRAIN, VALIDATION
 from gazeline.geometry.normalization import Normalization
 
 # Gaze360's x points to image-left and its y up.
 OWN_AXES = np.array([-1, -1, 1])
-SPLITS = ("train", "val", "test")
+SPLITS = (TRAIN, VALIDATION, TEST)  # in the order of the metadata's numbers
 NOTE = "Faces are square box crops (the whole head where no face was detected), so head roll is not normalised."
 
 _BOXES = ("person_head_bbox", "person_face_bbox", "person_eye_left_bbox", "person_eye_right_bbox")

@@ -12,6 +12,7 @@ from gazeline.datasets.readers.cut_faces import CENTRE_BELOW_EYES_MM, face_in_cr
 from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.readers.raw import Photo, bad_line, find, one_root, parse_numbers, photo_jobs, read_lines
 from gazeline.datasets.samples import Cell, Job, Plan, Sample, Skip
+from gazeline.datasets.splits import TRAIN, UNUSED
 from gazeline.errors import GazelineError, UsageError
 from gazeline.geometry.angles import angle_between_deg, unit, vector_from_angles
 from gazeline.geometry.camera import Camera
@@ -81,7 +82,13 @@ def plan(raw: Path, options: PrepareOptions) -> Plan:
     for layout, photos in zip(layouts, listings, strict=True):
         jobs += photo_jobs(root, photos, partial(_convert, layout, normalization, options.head_relative))
     frame = "head" if options.head_relative else "camera"
-    return Plan(dataset, jobs, normalization, options.grey, skips, _notes(dataset, options), frame)
+    notes = _notes(dataset, options)
+    if dataset == "rt-gene" and (worn := sum("/original/" in source for source in seen)):
+        notes.append(
+            f"{worn:,} faces are RT-GENE's originals, which show the worn eye tracker; "
+            "prepare rt-gene reads the inpainted ones."
+        )
+    return Plan(dataset, jobs, normalization, options.grey, skips, notes, frame)
 
 
 def _find_label_files(raw: Path) -> tuple[Path, list[Path]]:
@@ -103,6 +110,9 @@ def _read_layout(path: Path) -> _Layout:
     if dataset is None or "face" not in header:
         raise GazelineError(f"{path}: expected a GazeHub header, such as 'Face Left Right Origin 3DGaze 2DGaze'")
     columns, split = tuple(_SYNONYMS.get(name, name) for name in header), path.stem.removesuffix("YP")
+    if "gaze" not in columns and (dataset != "eth-xgaze" or split == TRAIN):
+        cause = "holds points on a screen" if "2dpoint" in columns else "has no column 2DGaze"
+        raise GazelineError(f"{path}: {cause}, and so no gaze direction; use GazeHub's labels for 3D gaze")
     layouts = [_Layout(dataset, columns, split, pitch_first) for pitch_first in (False, True)]
     if dataset == "eth-xgaze" and not path.stem.endswith("YP"):
         layouts.reverse()
@@ -135,7 +145,7 @@ def _list_photos(root: Path, path: Path, layout: _Layout, seen: set[str], skips:
             prefixes = ("Image/", f"Image/{layout.split}/", "")
             prefix = next((start for start in prefixes if (root / f"{start}{face}").exists()), None)
         source = f"{'Image/' if prefix is None else prefix}{face}"
-        if layout.split == "unused":
+        if layout.split == UNUSED:
             skips.append(Skip("in the authors' unused split", source))
         elif source in seen:
             skips.append(Skip("listed twice", source))

@@ -11,7 +11,8 @@ from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.readers.raw import Photo, photo_jobs
 from gazeline.datasets.samples import Cell, Plan, Sample, Skip
 from gazeline.datasets.splits import ROLES
-from gazeline.datasets.writer import OWN_COLUMNS, WrittenNumber
+from gazeline.datasets.store import OWN_COLUMNS
+from gazeline.datasets.writer import WrittenNumber
 from gazeline.errors import GazelineError
 from gazeline.faces import find_faces
 from gazeline.geometry.angles import vector_from_angles
