@@ -23,7 +23,7 @@ _WELL_KNOWN, _REMEMBERED = 256, 2048
 _CROWD, _CROWD_PICTURES = "crowd", 512
 _LOOKED_AT = 1024  # pictures of one test person
 _HASH_WORDS = 4  # of 64 bits
-# Of 256. Among 339 real people no two came within 50, while most photos stay within 30 when shrunk and saved again.
+# Of 256. In 9,000 real photos no two people came within 35, while most photos stay within 30 when shrunk and saved.
 _SAME_PICTURE_BITS = 30
 _FACES_AT_ONCE = 128
 
