@@ -13,6 +13,7 @@ The example conversation is always scored. Each option adds a part:
 
 import argparse
 import csv
+import logging
 import subprocess
 import sys
 import tempfile
@@ -30,10 +31,10 @@ EXAMPLE = ROOT / "examples/conversations/pair.mp4"
 TRIAL_FPS = 10
 # For the face nearest to a pixel column: when it blinks, and stretches in which it looks at neither lens nor face.
 CLIPS = {
-    "video00.mp4": {420: {"blinks_s": [2.1, 3.3, 4.6, 6.35, 8.5, 10.45], "away_s": [(1.3, 17.2)]}},
+    "video00.mp4": {420: {"blinks_s": [2.1, 3.3, 4.6, 6.35, 8.5, 10.45], "away_s": [(2.3, 17.2)]}},
     "video01.mp4": {
         300: {"blinks_s": [], "away_s": [(0, 6.6), (8.5, 10.7)]},
-        800: {"blinks_s": [], "away_s": [(2.9, 5.4), (7.1, 9.3)]},
+        800: {"blinks_s": [], "away_s": [(0, 5.4), (7.1, 9.3)]},
     },
 }
 # A child's peak memory starts from its parent's, so a small process starts it.
@@ -192,6 +193,7 @@ def main() -> None:
     parser.add_argument("--model")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the videos and reports here, and use them again")
     args = parser.parse_args()
+    logging.getLogger("gazeline").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         work = (args.keep or Path(scratch)).absolute()
         work.mkdir(parents=True, exist_ok=True)

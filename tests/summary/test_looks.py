@@ -38,9 +38,17 @@ def test_noise_does_not_flicker_and_a_glance_survives(code, fps, error_deg):
     np.testing.assert_allclose([look[1] for look in events(summary, "mutual_gaze")], [2, 5], atol=0.15)
 
 
-def test_a_gaze_at_the_edge_of_the_lens_s_reach_does_not_flicker(code):
-    edge = (0, DESK_SEAT[2] * np.tan(np.radians(11)), 0)
-    assert {look[0] for look in events(code(Actor(DESK_SEAT, [(20, edge)], error_deg=8, noise_deg=2)))} <= {"lens"}
+def test_a_gaze_that_rests_just_beyond_the_lens_s_reach_does_not_flicker(code):
+    beyond = (DESK_SEAT[2] * np.tan(np.radians(11)), 0, 0)
+    [look] = events(code(Actor(DESK_SEAT, [(2, LENS), (20, beyond)], error_deg=8, noise_deg=2)))
+    assert look[:2] == ("lens", 0)
+    assert 2 <= look[2] < 6
+
+
+def test_a_glance_from_just_beyond_the_lens_s_reach_survives(code):
+    beyond = (DESK_SEAT[2] * np.tan(np.radians(12)), 0, 0)
+    summary = code(Actor(DESK_SEAT, [(2, beyond), (2.3, LENS), (4, beyond)], error_deg=8, noise_deg=1))
+    assert events(summary) == [("lens", 2, 2.3)]
 
 
 def test_one_wild_frame_is_no_look(code):

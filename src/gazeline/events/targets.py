@@ -47,8 +47,11 @@ class Verdicts(NamedTuple):
 
     names: list[str]
     sure: np.ndarray  # (N,) or NONE
+    unsure: np.ndarray  # (N,) bool: a gaze that is neither on a target nor away
     leaning: np.ndarray  # (N,) the target that an unsure row could go on with, or NONE
     may_be_away: np.ndarray  # (N,) bool, in unsure rows
+    gaze_cam: np.ndarray  # (N, 3), as it was judged
+    error_deg: np.ndarray  # (N,)
 
 
 class _Candidate(NamedTuple):
@@ -89,7 +92,7 @@ def judge_rows(track: Track, readable: np.ndarray, around: Surroundings) -> Verd
         rows = np.flatnonzero((readable | turned) & ((ranking.best == NONE) | (not lost)))
         for candidate in _people(track, rows, gaze_cam, error_deg, others, lost):
             ranking.offer(candidate._replace(on=candidate.on & readable[candidate.rows]))
-    return ranking.verdicts(readable | turned)
+    return ranking.verdicts(readable | turned, gaze_cam)
 
 
 class _Ranking:
@@ -112,13 +115,13 @@ class _Ranking:
         self._first_deg[won], self._on[won] = rank_deg[wins], candidate.on[fits][wins]
         self.best[won] = self._codes.setdefault(candidate.name, len(self._codes))
 
-    def verdicts(self, judged: np.ndarray) -> Verdicts:
+    def verdicts(self, judged: np.ndarray, gaze_cam: np.ndarray) -> Verdicts:
         lead = (self._second_deg - self._first_deg) / self._error_deg
         sure = np.where(self._on & (lead >= _SURE_LEAD), self.best, NONE)
         sure[judged & (self.best == NONE)] = AWAY_CODE
         unsure = judged & (sure == NONE)
         leaning = np.where(unsure & (lead >= _LEANING_LEAD), self.best, NONE)
-        return Verdicts(list(self._codes), sure, leaning, unsure & ~self._on)
+        return Verdicts(list(self._codes), sure, unsure, leaning, unsure & ~self._on, gaze_cam, self._error_deg)
 
 
 def _lens(track: Track, rows: np.ndarray, gaze_cam: np.ndarray, error_deg: np.ndarray) -> _Candidate:
