@@ -92,23 +92,23 @@ def test_live_a_long_empty_seat_goes_to_a_bystander_until_its_owner_is_back():
 
 
 @both_ways
-def test_a_face_that_cannot_be_told_by_its_looks_goes_by_its_place(live):
+def test_a_face_that_cannot_be_told_by_its_signature_goes_by_its_place(live):
     assert chosen((12, (0, SEAT, UNTOLD)), (2, (1, BESIDE, UNTOLD)), (1, (2, SEAT, UNTOLD)), live=live) == [0, None, 2]
 
 
 @both_ways
 def test_a_calibration_prefers_its_owner_to_whoever_sat_longer(live):
-    spells = (30, (0, SEAT, like(ANNA, 0.85))), (1, (1, SEAT, ANNA))
+    spells = (30, (0, SEAT, like(ANNA, 0.6))), (1, (1, SEAT, 0.8 * ANNA - 0.6 * like(ANNA, 1)))
     assert chosen(*spells, live=live, calibrated=calibration()) == [0 if live else None, 1]
 
 
 @pytest.mark.parametrize(
     ("face", "applied", "doubt"),
     [
-        ((0, SEAT, like(ANNA, 0.6)), True, None),
+        ((0, SEAT, like(ANNA, 0.5)), True, None),
         ((0, (0, 0, 1100), like(ANNA, 0.3)), True, None),
-        ((0, SEAT, like(ANNA, 0.85)), True, "check that it is theirs"),
-        ((0, SEAT, BEN), False, "plainly someone else's"),
+        ((0, SEAT, like(ANNA, 0.6)), True, "check that it is theirs"),
+        ((0, SEAT, like(ANNA, 0.7)), False, "plainly someone else's"),
         ((0, BESIDE, UNTOLD), False, "nobody sits where"),
     ],
 )
@@ -127,9 +127,9 @@ def test_companions_keep_their_own_calibrations():
 
 
 def test_a_crowd_that_passes_neither_piles_up_nor_displaces_the_participant():
-    seating, looks = Seating(), np.random.default_rng(0).normal(size=(200, SIGNATURE_LENGTH))
-    for face_id, look in enumerate(looks, 1):
-        seating.follow(frame([(0, SEAT, ANNA), (face_id, BESIDE, look / np.linalg.norm(look))], 0), 0.1)
+    seating, crowd = Seating(), np.random.default_rng(0).normal(size=(200, SIGNATURE_LENGTH))
+    for face_id, other in enumerate(crowd, 1):
+        seating.follow(frame([(0, SEAT, ANNA), (face_id, BESIDE, other / np.linalg.norm(other))], 0), 0.1)
     assert len(seating.roster.people) < 70 and seating.seated[0].number == 0
 
 

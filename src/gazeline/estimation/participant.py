@@ -14,15 +14,15 @@ from gazeline.estimation.people import PLAINLY_DIFFERENT, Person, Roster
 from gazeline.estimation.result import Gazes
 from gazeline.faces.signature import unlikeness
 
-# Unlikeness to a calibration's signature, which may be of another day, light or pair of glasses.
-_RECOGNISED, _STRANGER = 0.6, 0.9
-# What is left of the claim of a face that shows no signature, that looks like someone else, or that never moves.
-_UNTOLD, _UNLIKE, _STILL = 0.05, 0.01, 0.6
+# Unlikeness to a calibration's signature. Another day and another light stay below this.
+_RECOGNISED = 0.55
+# What is left of the claim of a face that shows no signature, that is not recognised, or that never moves.
+_UNTOLD, _DOUBTFUL, _STILL = 0.05, 0.02, 0.6
 
 # Live, a claim grows for this long, so that an early start is no lasting advantage.
-_FULL_CLAIM_S = 10.0
+_FULL_CLAIM_S = 3.0
 # How many times better it must be to take over; more for someone who may be only passing.
-_CLEARLY_BETTER, _PASSER_BY_BETTER, _PASSING_S = 2.0, 4.0, 3.0
+_CLEARLY_BETTER, _PASSER_BY_BETTER = 2.0, 4.0
 # Without a calibration, the seat is free after this long, for someone who is about as well placed.
 _SEAT_FREE_S, _ABOUT_AS_GOOD = 30.0, 0.5
 
@@ -82,8 +82,10 @@ class Seating:
             return None
         if chosen := self.seated[0]:
             owners, own = self._signatures[0], chosen.signature
-            unlike = owners is not None and own is not None and unlikeness(own, owners) > PLAINLY_DIFFERENT
-            return "the face in the seat looks unlike the calibrated one: check that it is theirs" if unlike else None
+            unlike = owners is not None and own is not None and unlikeness(own, owners) > _RECOGNISED
+            return (
+                "the face in the seat is not much like the calibrated one: check that it is theirs" if unlike else None
+            )
         if any(person.seconds_at(0)[0] for person in self.roster.people):
             return "the calibration was not applied, as the face in its seat is plainly someone else's"
         return "the calibration was not applied, as nobody sits where it was made"
@@ -97,9 +99,9 @@ class Seating:
         if owners is None or own is None:
             return seen_s * person.merit(seat) * _UNTOLD * bool(in_seat_s)
         unlike = unlikeness(own, owners)
-        if unlike > _STRANGER or not (near_seat_s if unlike < _RECOGNISED else in_seat_s):
+        if unlike > PLAINLY_DIFFERENT or not (near_seat_s if unlike < _RECOGNISED else in_seat_s):
             return 0.0
-        return seen_s * person.merit(seat) * (1 if unlike < PLAINLY_DIFFERENT else _UNLIKE)
+        return seen_s * person.merit(seat) * (1 if unlike < _RECOGNISED else _DOUBTFUL)
 
     def _successor(self, holder: Person | None, in_view: Sequence[Person]) -> Person | None:
         def claim(person: Person) -> float:
@@ -111,7 +113,7 @@ class Seating:
         if self._gone in in_view and holder not in in_view:
             holder, self._gone = self._gone, holder
             return holder
-        if claim(best) > claim(holder) * (_CLEARLY_BETTER if best.seen_s >= _PASSING_S else _PASSER_BY_BETTER):
+        if claim(best) > claim(holder) * (_CLEARLY_BETTER if best.seen_s >= _FULL_CLAIM_S else _PASSER_BY_BETTER):
             return best
         seat_free = not self._owners and self.roster.now_s - holder.last_seen_s > _SEAT_FREE_S
         if seat_free and not best.is_still and claim(best) > _ABOUT_AS_GOOD * claim(holder):

@@ -9,7 +9,7 @@ from gazeline.estimation.result import EYES_CLOSED, OK, Gazes
 from gazeline.faces.signature import SIGNATURE_LENGTH, unlikeness
 
 # Signatures further apart than this are two people's.
-PLAINLY_DIFFERENT = 0.7
+PLAINLY_DIFFERENT = 0.65
 # Heads side by side are 400 mm apart or more, and someone standing behind is over half as far again.
 _SEAT_RADIUS_MM = 200.0
 _SEAT_DEPTH_RATIO = 1.5
@@ -97,7 +97,7 @@ class _Track(Evidence):
 class Roster:
     """Takes the frames of one recording in order. A face joins the person whom it resembles, or else is a new one.
 
-    Two faces seen together are two people. A face that cannot be told by its looks goes by where it sits.
+    Two faces seen together are two people. A face that cannot be told by its signature goes by where it sits.
     """
 
     def __init__(self, seats_cam_mm: Sequence[Sequence[float]] = ()) -> None:
