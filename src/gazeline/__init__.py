@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from gazeline.media.photos import read_photo as read_photo
     from gazeline.prediction import predict as predict
     from gazeline.prediction import predict_video as predict_video
+    from gazeline.procedures.at_lens import calibrate_at_lens as calibrate_at_lens
+    from gazeline.procedures.camera_tracker import CameraTracker as CameraTracker
+    from gazeline.procedures.collecting import Calibrator as Calibrator
     from gazeline.procedures.recordings import calibrate as calibrate
+    from gazeline.procedures.study import calibrate_study as calibrate_study
     from gazeline.summary.run import summarize as summarize
     from gazeline.tables.reading import read_table as read_table
     from gazeline.tables.rows import table_rows as table_rows
@@ -30,7 +34,9 @@ __version__ = "0.3.0"
 # Each name loads its module on first use, so that the command starts fast and training needs no decoder.
 _MODULES = {
     "Calibration": "calibration.stored",
+    "Calibrator": "procedures.collecting",
     "Camera": "geometry.camera",
+    "CameraTracker": "procedures.camera_tracker",
     "Frame": "media.frame",
     "GalleryEstimator": "estimation.gallery",
     "GazeEstimator": "estimation.estimator",
@@ -39,6 +45,8 @@ _MODULES = {
     "Gazes": "estimation.result",
     "Screen": "geometry.screen",
     "calibrate": "procedures.recordings",
+    "calibrate_at_lens": "procedures.at_lens",
+    "calibrate_study": "procedures.study",
     "TableWriter": "tables.sinks",
     "draw_gazes": "estimation.annotation",
     "predict": "prediction",

@@ -21,7 +21,7 @@ def table(folder, header, cells, points_px=FIVE_PX):
 
 
 def test_photos_are_found_as_people_type_their_names(tmp_path):
-    targets = read_targets(table(tmp_path, "source", NAMES), SCREEN, inputs(*PHOTOS))
+    targets, _ = read_targets(table(tmp_path, "source", NAMES), SCREEN, inputs(*PHOTOS))
     assert [target.source for target in targets] == PHOTOS[1:]
     np.testing.assert_equal([target.point_px for target in targets], FIVE_PX)
 
@@ -48,7 +48,7 @@ def test_targets_in_other_units_are_refused(tmp_path, points_px, cause):
 
 
 def test_timed_targets_are_sorted(tmp_path):
-    targets = read_targets(
+    targets, _ = read_targets(
         table(tmp_path, "start_s,end_s", ["8,9", "0,2", "2,4", "4,6", "6,8"]), SCREEN, inputs("a.mp4")
     )
     assert [(target.start_s, target.point_px) for target in targets[::4]] == [(0, (1800, 90)), (8, (120, 90))]
@@ -71,5 +71,17 @@ def test_the_time_to_reach_a_target_is_skipped_and_reading_stops_after_the_last(
 
 def test_each_target_may_have_a_clip_of_its_own_whole_or_in_part(tmp_path):
     clips, cells = inputs("c.webm", "l.webm", "r.webm"), ["l,,", "c,1,3", "r.webm,,2"]
-    targets = read_targets(table(tmp_path, "source,start_s,end_s", cells, GRID_PX[3:6]), SCREEN, clips)
+    targets, _ = read_targets(table(tmp_path, "source,start_s,end_s", cells, GRID_PX[3:6]), SCREEN, clips)
     assert [target[2:] for target in targets] == [("l.webm", 0, np.inf), ("c.webm", 1, 3), ("r.webm", 0, 2)]
+
+
+def test_a_table_may_bring_its_own_screen(tmp_path):
+    header, photos = "source,screen_width_px,screen_height_px,screen_inches", inputs(*PHOTOS)
+    path = table(tmp_path, header, [f"{name},2560,1440," for name in NAMES])
+    assert read_targets(path, None, photos)[1].size_estimated
+    screen = read_targets(path, SCREEN, photos)[1]
+    assert (screen.size_px, screen.size_mm, screen.size_estimated) == ((2560, 1440), (480, 270), False)
+    path = table(tmp_path, header, [f"{name},2560,1440,27" for name in NAMES])
+    assert read_targets(path, SCREEN, photos)[1].diagonal_inches == pytest.approx(27, abs=0.01)
+    with pytest.raises(GazelineError, match="give --screen-px"):
+        read_targets(table(tmp_path, "source", NAMES), None, photos)

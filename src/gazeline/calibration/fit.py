@@ -51,9 +51,9 @@ class CalibrationReport:
     def warnings(self) -> list[str]:
         lines = list(self.notes)
         if self.unseen:
-            lines.append(f"no open eyes were seen for {_list_some(self.unseen)}")
+            lines.append(f"no open eyes were seen for {list_some(self.unseen)}")
         if self.outliers:
-            lines.append(f"ignored as outliers: {_list_some([f'{c.samples.name} ({c.error})' for c in self.outliers])}")
+            lines.append(f"ignored as outliers: {list_some([f'{c.samples.name} ({c.error})' for c in self.outliers])}")
         if self.calibration.error and self.calibration.error.deg > ROUGH_ERROR_DEG:
             lines.append(f"this is a poor fit: {ADVICE}")
         return lines
@@ -65,7 +65,7 @@ def fit_calibration(
     """Fit the person and the screen's pose. Raises, saying what to do, if the targets cannot give a useful fit."""
     targets_px = np.reshape([samples.target_px for samples in targets], (-1, 2))
     if problem := layout_problem(targets_px, screen):
-        cause = f"no open eyes were seen for {_list_some(unseen)}, which leaves " if unseen else ""
+        cause = f"no open eyes were seen for {list_some(unseen)}, which leaves " if unseen else ""
         raise GazelineError(cause + problem)
     means, in_row = TargetMeans.of(targets), _in_one_row(targets_px, screen)
     _refuse_flipped(means, screen, setup, in_row)
@@ -172,5 +172,5 @@ def _notes(screen: Screen | None, in_row: bool) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _list_some(names: Sequence[str]) -> str:
+def list_some(names: Sequence[str]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

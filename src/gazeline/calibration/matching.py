@@ -43,19 +43,23 @@ class CalibrationFolder:
             names += map(Path, read_sheet(self.folder / OVERVIEW, ["participant"]).texts("participant"))
         self._names = {name: [words_of(part) for part in name.parts] for name in names}
 
-    def find(self, recording: str | Path) -> Path:
-        """Raises, naming the recording, if no calibration or more than one could be meant."""
+    def owners(self, recording: str | Path) -> list[Path]:
+        """The names in the recording's path, less those that are only part of a longer one there."""
         path = self._own_parts(Path(recording))
         matches = {name: _places(parts, path) or _places(_whose(parts), path) for name, parts in self._names.items()}
         matches = {name: places for name, places in matches.items() if places}
-        fullest = [name for name, places in matches.items() if not any(places < other for other in matches.values())]
-        files = [self.folder / f"{name}.json" for name in fullest]
+        return [name for name, places in matches.items() if not any(places < other for other in matches.values())]
+
+    def find(self, recording: str | Path) -> Path:
+        """Raises, naming the recording, if no calibration or more than one could be meant."""
+        owners = self.owners(recording)
+        files = [self.folder / f"{name}.json" for name in owners]
         if not files:
             raise GazelineError(f"{recording}: no calibration in {self.folder} is named after it or its folder")
         if len(files) > 1:
             raise GazelineError(f"{recording}: its calibration could be {files[0]} or {files[1]}")
         if not files[0].is_file():
-            raise GazelineError(f"{recording}: {fullest[0]} has no calibration; see {self.folder / OVERVIEW}")
+            raise GazelineError(f"{recording}: {owners[0]} has no calibration; see {self.folder / OVERVIEW}")
         return files[0]
 
     def _own_parts(self, recording: Path) -> list[Words]:

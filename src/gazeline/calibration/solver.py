@@ -21,6 +21,7 @@ _SHIFT_SD_MM = (10, 10, 15)
 _NOISE_SD_RAD = np.radians(2)  # at one target, per axis
 _NOISE_PRIOR_TARGETS = 4
 
+_SAME_POSE_RAD = np.radians(8)
 _OUTLIER_SDS = 8.0
 _REWEIGHTINGS = 3
 
@@ -66,6 +67,7 @@ def solve(targets: TargetMeans, included: np.ndarray, screen: Screen, lens_guess
             scaled[process.rows] = process.whitening @ scaled[process.rows]
         return np.concatenate([scaled.ravel(), scores])
 
+    repeats = _repeats(targets, included)
     scores, process = np.zeros(len(prior_sds)), None
     misses = misses_rad(scores)
     misses -= np.median(misses[included], 0)
@@ -75,7 +77,7 @@ def solve(targets: TargetMeans, included: np.ndarray, screen: Screen, lens_guess
         weights = included * np.clip(1 - (distances / (_OUTLIER_SDS * noise_rad)) ** 2, 0, 1) ** 2
         # Only once the outliers are known, or the adaptation would explain them.
         process = _Process.of(targets.features, weights) if adapt and not remaining else None
-        scale = np.sqrt(weights) / noise_rad
+        scale = np.sqrt(weights / (1 if process else repeats)) / noise_rad
         scores = least_squares(residuals, scores, method="lm", ftol=1e-4, args=(scale, process)).x
         misses = misses_rad(scores)
     correction, posed = unpack(scores)
@@ -107,6 +109,12 @@ class _Process(NamedTuple):
         roots = np.sqrt(weights[self.rows, None])
         weights_rad = _SHARED_NOISE * roots * (self.whitening.T @ self.whitening @ (roots * left_rad[self.rows]))
         return Adaptation(tuple(map(tuple, self.anchors.tolist())), tuple(map(tuple, weights_rad.tolist())), self.reach)
+
+
+def _repeats(targets: TargetMeans, included: np.ndarray) -> np.ndarray:
+    """How often each target was shown in about the same pose. Those showings share their error, and count as one."""
+    same = (targets.target_px[:, None] == targets.target_px).all(2)
+    return np.maximum(same * likeness(targets.seen.head_rad, targets.seen.head_rad, _SAME_POSE_RAD) @ included, 1)
 
 
 def _noise_rad(distances_rad: np.ndarray) -> float:

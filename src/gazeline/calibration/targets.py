@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, TypeVar
@@ -40,12 +41,19 @@ class Target(NamedTuple):
         return self.start_s + min(_SETTLING_S, (self.end_s - self.start_s) / 2)
 
 
-def read_targets(path: str | Path, screen: Screen, inputs: Sequence[Input]) -> list[Target]:
+def read_targets(
+    path: str | Path, screen: Screen | None, inputs: Sequence[Input], only: str = ""
+) -> tuple[list[Target], Screen]:
     """Each row names its photo or clip in `source`, or its time in `start_s` and `end_s`, or both.
 
-    The targets of one video come in order of time.
+    The targets of one video come in order of time. What the table says of the screen overrules `screen`.
+    `only` keeps the rows of one source.
     """
     sheet = read_sheet(path, ("x_px", "y_px"))
+    if only:
+        rows = [row for row, name in enumerate(sheet.texts("source")) if name == only]
+        sheet = replace(sheet, rows=[sheet.rows[row] for row in rows], lines=[sheet.lines[row] for row in rows])
+    screen = _screen(sheet, screen)
     points = _points(sheet, screen)
     videos = [item.source for item in inputs if item.kind == "video"]
     timed = bool(videos) and ("start_s" in sheet or "end_s" in sheet)
@@ -62,7 +70,7 @@ def read_targets(path: str | Path, screen: Screen, inputs: Sequence[Input]) -> l
     if timed:
         times = [sheet.numbers(column, optional=len(set(sources)) > 1).tolist() for column in ("start_s", "end_s")]
         targets = list(map(_with_times, targets, *times))
-    return _in_order(sheet, targets)
+    return _in_order(sheet, targets), screen
 
 
 def gazes_per_target(targets: Sequence[Target], timed: Iterable[tuple[float, Result]]) -> list[list[Result]]:
@@ -77,6 +85,32 @@ def gazes_per_target(targets: Sequence[Target], timed: Iterable[tuple[float, Res
         if time_s >= targets[current].settled_s:
             groups[current].append(gazes)
     return groups
+
+
+def _screen(sheet: Sheet, given: Screen | None) -> Screen:
+    """In a remote study, each participant has their own."""
+    width_px, height_px, inches = (_constant(sheet, f"screen_{name}") for name in ("width_px", "height_px", "inches"))
+    size_px = (width_px, height_px) if width_px and height_px else given and given.size_px
+    if not size_px:
+        raise UsageError(f"{sheet.path}: give --screen-px, or columns named screen_width_px and screen_height_px")
+    same = given if given and given.size_px == size_px else None
+    if same and not inches:
+        return same
+    if given and not given.size_estimated:
+        inches = inches or given.diagonal_inches
+    try:
+        lens_px = same.lens_px if same else None
+        return Screen.from_diagonal(size_px, inches, lens_px) if inches else Screen.guess(size_px, lens_px)
+    except ValueError as error:
+        raise GazelineError(f"{sheet.path}: {error}") from error
+
+
+def _constant(sheet: Sheet, column: str) -> float | None:
+    numbers = sheet.numbers(column, optional=True) if column in sheet else np.empty(0)
+    values = np.unique(numbers[~np.isnan(numbers)]).tolist()
+    if len(values) > 1:
+        raise GazelineError(f"{sheet.path}: {column} is both {values[0]:g} and {values[1]:g}")
+    return values[0] if values else None
 
 
 def _points(sheet: Sheet, screen: Screen) -> list[tuple[float, float]]:

@@ -1,1 +1,1 @@
-"""Calibration procedures: from frames, recordings or a whole study, through the estimator, to calibrations."""
+"""Where the estimator meets calibration: fitting from frames, recordings or a study, and tracking from a camera."""

@@ -45,6 +45,10 @@ def calibrate_at_lens(
     """Remove the offset of each person who looks into the lens: in photos, a short clip, or at `times_s` in a video.
 
     People may take turns. Of several (start, end) pairs, each gets the one in which they look nearest to the lens.
+
+    >>> calibrate_at_lens("examples/sample.mp4", [(2, 1)])
+    Traceback (most recent call last):
+    gazeline.errors.UsageError: --end-s must be later than --start-s
     """
     estimator = GazeEstimator(model=model, camera=camera, mirrored=mirrored)
     found = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
@@ -99,7 +103,7 @@ def _fit_everyone(groups: list[list[Gazes]], estimator: GazeEstimator) -> LensRe
             people.append(f"{name.capitalize()}: corrected by {pitch_deg:+.1f}° in pitch and {yaw_deg:+.1f}° in yaw")
     if not fitted:
         raise GazelineError("; ".join(warnings))
-    return LensReport(replace(fitted[0], companions=tuple(fitted[1:])), people, warnings)
+    return LensReport(replace(fitted[0], companions=tuple(fitted[1:])), sorted(people), warnings)
 
 
 def _nearest_look(looks: list[TargetSamples | None], setup: Setup) -> Calibration:

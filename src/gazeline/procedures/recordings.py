@@ -28,7 +28,7 @@ _CLOCKS = "as a player shows them", "as the time_s of predict's table"
 def calibrate(
     inputs: str | Path | Sequence[str | Path],
     targets: str | Path,
-    screen: Screen,
+    screen: Screen | None = None,
     *,
     model: str | Path | None = None,
     camera: Camera | str | Path | None = None,
@@ -37,11 +37,15 @@ def calibrate(
     """Fit a person and a screen from a CSV file of targets, and one video, or a photo or clip for each target.
 
     The result's `calibration` can be saved, or given to `predict` and `GazeEstimator`.
+
+    >>> calibrate("photos", "targets.csv", Screen.from_diagonal((1920, 1080), inches=24))
+    Traceback (most recent call last):
+    gazeline.errors.GazelineError: photos: no such file or folder
     """
     found = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
     if any(item.kind == "camera" for item in found):
         raise UsageError("calibrate takes photos or recorded video; for a webcam, use gazeline live")
-    shown = read_targets(targets, screen, found)
+    shown, screen = read_targets(targets, screen, found)
     return fit_to_recordings(shown, targets, screen, GazeEstimator(model=model, camera=camera, mirrored=mirrored))
 
 
