@@ -73,6 +73,21 @@ def test_a_study_of_calls_says_so_in_its_tables_and_its_record(run):
     assert read_study("t").tables["call.csv"].settings["tiles"] == "2x2"
 
 
+def test_a_stream_gives_what_steps_give_while_the_layout_changes():
+    face, off = portrait(), np.zeros_like(portrait())
+    three = np.vstack([np.hstack([face, face]), np.hstack([off[:, :128], face, off[:, :128]])])
+    images = [call(), three, *[call()] * 3, *[three] * 9]
+    frames = [gazeline.Frame.from_array(image, time_s=index / 5) for index, image in enumerate(images)]
+    estimator = gazeline.GalleryEstimator("2x2")
+    streamed = [gazes for _, gazes in estimator.stream(frames)]
+    assert [gazes.tile.tolist() for gazes in (streamed[0], streamed[-1])] == [[0, 3], [0, 1, 2]]
+    estimator.reset()
+    for frame, gazes in zip(frames, streamed, strict=True):
+        stepped = estimator.step(frame.rgb, frame.time_s)
+        assert stepped.face_id.tolist() == gazes.face_id.tolist()
+        np.testing.assert_allclose(stepped.direction_cam, gazes.direction_cam, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "options, status, cause",
     [

@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from gazeline.calibration.stored import Calibration, Setup
 from gazeline.errors import GazelineError
 from gazeline.estimation.hindsight import Backlog, with_pixels
-from gazeline.estimation.model import GazeModel
+from gazeline.estimation.model import GazeModel, Prediction
 from gazeline.estimation.pipeline import overlapped
 from gazeline.estimation.reader import UNTIMED_FRAME_S, FrameReader, RawChunk, Seen
 from gazeline.estimation.result import Gazes
@@ -25,6 +25,13 @@ from gazeline.models.resolve import model_path
 
 _LOG = logging.getLogger("gazeline")
 Results = Generator[tuple[Frame, Gazes], None, None]
+
+
+class Steps(NamedTuple):
+    """Frames that have been tracked. `predict` is safe on another thread, and `finish` takes its answer."""
+
+    predict: Callable[[], Prediction | None]
+    finish: Callable[[Prediction | None], Iterator[Gazes]]
 
 
 class GazeEstimator:
@@ -120,10 +127,18 @@ class GazeEstimator:
         """The faces of the next frame of a live source, at once. Without times, frames count as 30 a second."""
         # A copy, since the tracker looks back at the last frame and callers may reuse their buffer.
         frame = image if isinstance(image, Frame) else Frame.from_array(copy.copy(image))
+        steps = self.begin_steps([(frame, frame.time_s if time_s is None else time_s)])
+        return next(steps.finish(steps.predict()))
+
+    def begin_steps(self, timed: Iterable[tuple[Frame, float | None]]) -> Steps:
+        """The tracking that `step` would do for these frames and times. The rest can wait, but keeps its order."""
         if self._reader.mirrored != self.mirrored:
             self.reset()
-        seen = self._reader.track([(frame, self._camera_for(frame), frame.time_s if time_s is None else time_s)])
-        return next(self._as_they_come(self._reader.conclude(seen, self._reader.predict(seen)), self._stages))
+        reader, stages = self._reader, self._stages
+        seen = reader.track([(frame, self._camera_for(frame), time_s) for frame, time_s in timed])
+        return Steps(
+            lambda: reader.predict(seen), lambda answer: self._as_they_come(reader.conclude(seen, answer), stages)
+        )
 
     def reset(self) -> None:
         """Make `step` forget its faces, before another source."""

@@ -76,7 +76,7 @@ def lay_out(frame: Frame, grid: Grid) -> list[Tile]:
     while missing < grid.columns and _has_empty_sides(last_row, margin_wh[0] + (missing + 1) * pitch_wh[0] / 2):
         missing += 1
     shifted = missing % 2 if missing < grid.columns else 0
-    places = [(column, row) for row in range(grid.rows - 1) for column in range(grid.columns)]
+    places: list[tuple[float, int]] = [(column, row) for row in range(grid.rows - 1) for column in range(grid.columns)]
     places += [(column + shifted / 2, grid.rows - 1) for column in range(grid.columns - shifted)]
     corners_px = 2 * ((margin_wh + pitch_wh * places) // 2)
     return [Tile(left, top, width, height) for left, top in corners_px.astype(int).tolist()]

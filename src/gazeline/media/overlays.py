@@ -95,7 +95,8 @@ class _VideoWriter:
             image_rgb = cv2.copyMakeBorder(image_rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         self._stream = self._stream or self._start(image_rgb, time_s)
         # OpenCV converts nine times as fast as FFmpeg, but only to BT.601, so the stream is tagged as that.
-        picture = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image_rgb, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        planes = np.asarray(cv2.cvtColor(image_rgb, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         self._last_ticks = max(round((time_s - self._zero_s) / _TICK_S), self._last_ticks + 1)
         picture.pts, picture.time_base, picture.duration = self._last_ticks, _TICK_S, self._frame_ticks
         self._copy_sound(time_s)
