@@ -36,7 +36,7 @@ def _estimate(group: list[Input], estimators: Estimators) -> dict[Input, Result]
                 if not isinstance(estimator, GazeEstimator) or frame.size_wh[0] * frame.size_wh[1] > _SMALL_PIXELS:
                     break
                 frames.setdefault(estimator, {})[item] = frame
-    results = {}
+    results: dict[Input, Result] = {}
     for estimator, own in frames.items():
         with suppress(Exception):
             gazes = estimator.photos(own.values(), signatures=bool(estimator.calibration))

@@ -79,12 +79,12 @@ class Gazes:
     @classmethod
     def of(cls, camera: Camera | None = None, mirrored: bool = False, **arrays: Any) -> Self:
         """Build from any of the arrays; the others are unknown, and ids count up. With none, there are no faces."""
-        given = {name: np.asarray(values) for name, values in arrays.items()}
+        given: dict[str, Any] = {name: np.asarray(values) for name, values in arrays.items()}
         count = len(next(iter(given.values()), ()))
         given.setdefault("face_id", np.arange(count))
         given.setdefault("person", given["face_id"])
         unknown = {name: np.full((count, *shape), fill) for name, (shape, fill) in _ARRAYS.items() if name not in given}
-        return cls(**given, **unknown, camera=camera, mirrored=mirrored)
+        return cls(**(given | unknown), camera=camera, mirrored=mirrored)
 
     def __len__(self) -> int:
         return len(self.face_id)
