@@ -7,7 +7,6 @@ from gazeline.calibration.matching import CalibrationFolder
 from gazeline.media.inputs import find_inputs
 
 TIMED, CLIPS = "start_s,end_s,x_px,y_px\n0,1,5,5\n", "source,x_px,y_px\nleft,1,1\nright,9,1\n"
-EVERYONE = "source,start_s,end_s,x_px,y_px\n" + "p1.mp4,0,1,5,5\np2.mp4,0,1,5,5\n" * 3
 
 
 def participants(root, files, text=TIMED, targets=None):
@@ -54,9 +53,23 @@ def test_a_clip_for_each_target(tmp_path, tables, targets):
     assert [(str(one.name), len(one.inputs)) for one in found] == [("a", 2), ("b", 2)]
 
 
-def test_one_table_may_hold_everyone(tmp_path):
-    found = participants(tmp_path, "p1.mp4 p2.mp4 all.csv", EVERYONE)
-    assert [(str(one.name), one.only) for one in found] == [("p1", "p1.mp4"), ("p2", "p2.mp4")]
+@pytest.mark.parametrize(
+    ("files", "header", "lines"),
+    [
+        ("p1.mp4 p2.mp4", "source", ["p1.mp4", "p2.mp4"]),
+        ("p1/l.mp4 p2/l.mp4", "source", ["p1/l.mp4", "p2\\l.mp4"]),
+        ("x7.mp4 k2.mp4", "Participant,source", ["p1,x7.mp4", "../p2,k2.mp4"]),
+    ],
+)
+def test_one_table_may_hold_everyone(tmp_path, files, header, lines):
+    text = f"{header},x_px,y_px\n" + "".join(f"{line},5,5\n" for line in lines * 3)
+    found = participants(tmp_path, f"{files} all.csv", text)
+    assert [(str(one.name), one.rows) for one in found] == [("p1", (0, 2, 4)), ("p2", (1, 3, 5))]
+
+
+def test_a_table_at_the_top_that_names_a_folder_is_that_folders_alone(tmp_path):
+    found = participants(tmp_path, "a/left.webm a/right.webm b/left.webm b/right.webm a.csv", CLIPS)
+    assert [(str(one.name), len(one.inputs)) for one in found] == [("a", 2)]
 
 
 def test_a_participant_who_comes_alone_is_named_after_their_folder(tmp_path):

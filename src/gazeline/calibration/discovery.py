@@ -19,12 +19,12 @@ _TABLE_SUFFIXES = (".csv", ".tsv")
 
 @dataclass(frozen=True)
 class Participant:
-    """`name` is a path below the folder of calibrations. With `only`, the table's other sources are other people's."""
+    """`name` is a path below the folder of calibrations. With `rows`, the table's others are other people's."""
 
     name: Path
     table: Path
     inputs: tuple[Input, ...]
-    only: str = ""
+    rows: tuple[int, ...] = ()
     problem: str = ""
 
 
@@ -38,7 +38,7 @@ def find_participants(inputs: Sequence[Input], targets: str | Path | None = None
     for table, folder in tables:
         below = [item for item in inputs if folder in Path(item.path).parents]
         # At the top, and named after nobody, a table is everyone's.
-        if not places[folder].parts and (_sources(table) or not _own_words(table.stem)):
+        if not places[folder].parts and (_column(table, "source") or not _own_words(table.stem)):
             found += _sharing(table, below)
         else:
             found.append(_beside(table, below, places[folder]))
@@ -68,38 +68,51 @@ def _has_targets(table: Path) -> bool:
     return False
 
 
-def _sources(table: Path) -> Counter[str]:
-    """How many targets each file that the table names has. A fault in the table is told when it is fitted."""
+def _column(table: Path, name: str) -> list[str]:
+    """Empty if the column is, or is missing. A fault in the table is told when it is fitted."""
     with suppress(GazelineError):
-        return Counter(filter(None, read_sheet(table, ["source"]).texts("source", optional=True)))
-    return Counter()
+        cells = read_sheet(table, [name]).texts(name, optional=True)
+        return cells if any(cells) else []
+    return []
 
 
 def _sharing(table: Path, inputs: Sequence[Input]) -> list[Participant]:
-    """Everyone who was shown the targets of one table."""
-    sources = _sources(table)
-    if not sources:
+    """Everyone whose targets are in one table."""
+    if not (sources := _column(table, "source")):
         videos = [item for item in inputs if item.kind == "video"]
         return [_of_video(table, video) for video in _of_calibrations(videos) or videos]
-    if len(sources) > 1 and min(sources.values()) >= MIN_TARGETS_IN_ROW:
-        return [Participant(Path(*_path(name).parts[-2:]), table, tuple(inputs), name) for name in sources]
-    named, by_place = {_path(name).name.casefold() for name in sources}, defaultdict(list)
-    for item in inputs:
+    paths = [_path(source).with_suffix("") for source in sources]
+    owners = [_path(name) for name in _column(table, "participant")]
+    # Rows go by a participant column, by their video, or by their clip's folder, where each part is a calibration.
+    for names in owners, [Path(*path.parts[-2:]) for path in paths], [Path(path.parent.name) for path in paths]:
+        rows = defaultdict(list)
+        for row, name in enumerate(names):
+            rows[name].append(row)
+        if names and (names is owners or (len(rows) > 1 and min(map(len, rows.values())) >= MIN_TARGETS_IN_ROW)):
+            return [Participant(name, table, _under(name, inputs), tuple(own)) for name, own in rows.items()]
+    named, by_place = {path.name.casefold() for path in paths}, defaultdict(list)
+    for item in _under(Path(table.stem), inputs):
         if plain_text(item.relative.stem).casefold() in named:
             by_place[item.relative.parent].append(item)
-    if len(by_place) < 2:
-        return [Participant(Path(table.stem), table, tuple(inputs))]
+    if any(path.parent.parts for path in paths) or not any(place.parts for place in by_place):
+        alone = len(set(paths)) == 1 and not _own_words(table.stem)
+        return [Participant(Path(paths[0].name if alone else table.stem), table, tuple(inputs))]
     return [Participant(place / "calibration", table, tuple(own)) for place, own in by_place.items()]
 
 
-def _path(source: str) -> Path:
-    """Without its suffix, and never leading out of a folder."""
-    parts = [part for part in re.split(r"[/\\:]", source) if part.strip(".")]
-    return Path(*parts or "_").with_suffix("")
+def _under(name: Path, inputs: Sequence[Input]) -> tuple[Input, ...]:
+    """The inputs in a folder of this participant's name; or all, if there is none."""
+    whose = _own_words(name.name)
+    return tuple([item for item in inputs if whose in map(words_of, item.relative.parent.parts)] or inputs)
+
+
+def _path(text: str) -> Path:
+    """A user's text as a path that never leads out of a folder."""
+    return Path(*[part for part in re.split(r"[/\\:]", text) if part.strip(".")] or "_")
 
 
 def _beside(table: Path, inputs: Sequence[Input], place: Path) -> Participant:
-    if _sources(table):
+    if _column(table, "source"):
         return Participant(place / table.stem, table, tuple(inputs))
     videos = [item for item in inputs if item.kind == "video" and Path(item.path).parent == table.parent]
     whose = _own_words(table.stem)
@@ -134,6 +147,8 @@ def _named(found: list[Participant], inputs: Sequence[Input]) -> list[Participan
     def short(one: Participant) -> Path:
         words = _own_words(one.name.name)
         words = words[: len(words) - ending]
+        if one.rows and not one.name.parent.parts and not words:
+            return one.name
         if one.name.parent.parts and (by_folder or not words):
             return one.name.parent
         if words:

@@ -42,16 +42,15 @@ class Target(NamedTuple):
 
 
 def read_targets(
-    path: str | Path, screen: Screen | None, inputs: Sequence[Input], only: str = ""
+    path: str | Path, screen: Screen | None, inputs: Sequence[Input], rows: Sequence[int] = ()
 ) -> tuple[list[Target], Screen]:
     """Each row names its photo or clip in `source`, or its time in `start_s` and `end_s`, or both.
 
     The targets of one video come in order of time. What the table says of the screen overrules `screen`.
-    `only` keeps the rows of one source.
+    `rows` are one participant's, in a table that holds several.
     """
     sheet = read_sheet(path, ("x_px", "y_px"))
-    if only:
-        rows = [row for row, name in enumerate(sheet.texts("source")) if name == only]
+    if rows:
         sheet = replace(sheet, rows=[sheet.rows[row] for row in rows], lines=[sheet.lines[row] for row in rows])
     screen = _screen(sheet, screen)
     points = _points(sheet, screen)

@@ -96,7 +96,7 @@ def _calibrate(
             _note(outcome, folder)
         return outcome
     try:
-        targets, screen = read_targets(one.table, screen, one.inputs, one.only)
+        targets, screen = read_targets(one.table, screen, one.inputs, one.rows)
         sources = list(dict.fromkeys(target.source for target in targets))
         fit = fit_to_recordings(targets, one.table, screen, estimator)
         outcome = Outcome(name, one.table, fit.calibration, tuple(fit.warnings))
