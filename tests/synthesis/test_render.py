@@ -25,7 +25,7 @@ def head():
     lifted = lift_portrait(astronaut())
     wider = np.array([[-4], [4]]) * np.sin(np.linspace(0, np.pi, lifted.lids_y_mm.shape[-1])).clip(0) ** 0.5
     green = np.tile([0.0, 200, 0], (5, 1))
-    return replace(lifted, iris_rgb=green, lids_y_mm=lifted.lids_y_mm + wider, sheet_from_head=np.eye(3))
+    return replace(lifted, iris_rgb=green, lids_y_mm=lifted.lids_y_mm + wider, texture_from_head=np.eye(3))
 
 
 def scene(pitch_deg=0, yaw_deg=0, **options):
@@ -60,7 +60,14 @@ def test_eyes_turn_less_behind_a_lens_for_short_sight(dioptres, eye_deg):
 def test_a_wink_shuts_the_named_eye_only(head):
     right, left = np.hsplit(iris_pixels(head, scene(closed=(1, 0))), 2)
     assert right.sum() == 0 < left.sum()
-    assert scene(closed=(1, 0)).eyes_open.tolist() == [0, 1]
+    assert render(head, scene(closed=(1, 0)), CAMERA).eyes_open == pytest.approx([0, 1], abs=0.02)
+
+
+def test_openness_is_the_gap_between_the_lids(head):
+    narrow = replace(head, lids_y_mm=head.lids_y_mm * 0.45)
+    wide, half = (render(narrow, scene(closed=(share, share)), CAMERA).eyes_open for share in (0, 0.5))
+    assert (wide < 1).all()
+    assert half == pytest.approx(wide / 2, abs=0.05)
 
 
 def test_the_photographed_eyes_keep_looking_where_the_face_points(head):
@@ -80,9 +87,9 @@ def test_random_scenes_cover_the_stated_range():
     scenes = [random_scene(rng, np.array([0, 0, 600.0])) for _ in range(1500)]
     pitch_deg, yaw_deg, _ = np.degrees(head_angles([each.pose.cam_from_head for each in scenes]))
     assert 34 < np.abs(pitch_deg).max() < 35.01
-    assert 59 < np.abs(yaw_deg).max() < 60.01
+    assert 85 < np.abs(yaw_deg).max() < 90.01
     assert 40 < max(angle_between_deg(each.gaze_cam, -each.pose.cam_from_head[:, 2]) for each in scenes) < 55
-    assert {tuple(each.eyes_open) for each in scenes} >= {(0, 0), (0, 1), (1, 0), (1, 1)}
+    assert {each.closed for each in scenes} >= {(0, 0), (0, 1), (1, 0), (1, 1)}
 
 
 def test_any_seed_gives_a_finite_sample_with_the_eyes_inside(head):

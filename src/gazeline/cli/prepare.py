@@ -7,7 +7,10 @@ import typer
 
 from gazeline.errors import require_extra
 
-_FORMATS = "mpiifacegaze, mpiifacegaze-normalized, eyediap, gaze360, rt-gene, eth-xgaze, columbia, gazehub or csv."
+_FORMATS = (
+    "mpiifacegaze, mpiifacegaze-normalized, eyediap, gaze360, rt-gene, eth-xgaze, columbia, gazehub, csv, "
+    "or photos for a folder without labels."
+)
 
 
 def prepare(
@@ -21,7 +24,7 @@ def prepare(
     grey: Annotated[bool, typer.Option("--grey", help="Store grey faces, in a third of the space.")] = False,
     scaled: Annotated[bool, typer.Option("--scaled", help="Scale the gaze with the distance (Sugano 2014).")] = False,
     camera: Annotated[
-        Path | None, typer.Option(help="csv: the camera file, if not camera.yaml beside the table.")
+        Path | None, typer.Option(help="csv and photos: the camera file, if not camera.yaml beside the table.")
     ] = None,
     every: Annotated[int, typer.Option(help="eyediap: take one frame in this many.")] = 5,
     keep_blinks: Annotated[

@@ -24,6 +24,7 @@ FORMATS: dict[str, tuple[str, tuple[str, ...]]] = {
     "columbia": ("columbia", ()),
     "gazehub": ("gazehub", ("scaled", "head_relative")),
     "csv": ("user_csv", ("scaled", "camera")),
+    "photos": ("photos", ("camera",)),
 }
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gazeline.datasets.eye_labels import OPEN_COLUMNS, SEEN_COLUMNS, shut_share
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import vector_from_angles
 from gazeline.geometry.crops import CropSpec, cut_crops
@@ -27,9 +28,8 @@ OWN_COLUMNS = (
     *("shard", "shard_row"),
 )
 NPY_HEADER_BYTES = 128
+LABEL_ERROR_COLUMN = "label_error_deg"
 
-_OPENNESS_COLUMNS = ("right_eye_open", "left_eye_open")
-_SHUT = 0.3
 _TABLE_ROWS_AT_ONCE = 8192
 _CROPS_PER_TASK = 2048
 _CROPS_WORTH_PROCESSES = 30_000
@@ -93,16 +93,22 @@ class PreparedData:
     @property
     def eyes_open(self) -> np.ndarray:
         """(N, 2) openness of the right and the left eye, from 0 to 1; NaN where unknown."""
-        eyes = [self.columns.get(name, np.full(len(self), np.nan)) for name in _OPENNESS_COLUMNS]
-        for name, values in zip(_OPENNESS_COLUMNS, eyes, strict=True):
-            if values.dtype.kind not in "fi" or ((values < 0) | (values > 1)).any():
-                raise GazelineError(f"{self.folder}: the column {name} must hold numbers from 0 to 1")
-        return np.stack(eyes, 1).astype(float)
+        return np.stack([self._numbers(name, 1) for name in OPEN_COLUMNS], 1)
+
+    @property
+    def eyes_seen(self) -> np.ndarray:
+        """(N, 2) 1 for an eye in view, 0 for a covered one; NaN where unknown."""
+        return np.stack([self._numbers(name, 1) for name in SEEN_COLUMNS], 1)
+
+    @property
+    def label_error_deg(self) -> np.ndarray:
+        """(N,) how wrong a model-labelled gaze is likely to be; NaN for a measured one."""
+        return self._numbers(LABEL_ERROR_COLUMN, 360)
 
     @property
     def shut(self) -> np.ndarray:
-        """(N,) mask of the samples whose gaze is hidden behind both lids."""
-        return self.eyes_open.max(1) < _SHUT
+        """(N,) mask of the samples whose gaze is hidden behind the lids."""
+        return shut_share(self.eyes_open)[:, 0] == 1
 
     def faces(self, indices: ArrayLike) -> np.ndarray:
         """uint8 normalised faces: (n, S, S, 3) RGB, or (n, S, S) from a grey store."""
@@ -128,6 +134,12 @@ class PreparedData:
             for name, images in cut.items():
                 crops[name][parts[number]] = images
         return crops
+
+    def _numbers(self, name: str, most: float) -> np.ndarray:
+        values = self.columns.get(name, np.full(len(self), np.nan))
+        if values.dtype.kind not in "fi" or ((values < 0) | (values > most)).any():
+            raise GazelineError(f"{self.folder}: the column {name} must hold numbers from 0 to {most}")
+        return values.astype(float)
 
     def _vectors(self, pitch_column: str, yaw_column: str) -> np.ndarray:
         return vector_from_angles(np.radians(self.columns[pitch_column]), np.radians(self.columns[yaw_column]))

@@ -73,14 +73,14 @@ class Face:
 
 
 class Landmarker:
-    def __init__(self) -> None:
-        self._network = LiteNetwork("face_landmark")
+    def __init__(self, network: str | bytes = "face_landmark") -> None:
+        self._network = LiteNetwork(network)
 
     def __call__(self, picture: Picture, square: Square, mirrored: bool = False) -> Face:
         """The face that about fills the square. There is always an answer: a low logit says that no face is there."""
         size = self._network.size_px
         image_from_crop = square.scaled(MARGIN).image_from_crop(size, mirrored)
-        points, logit = self._network(picture.cut_rgb(image_from_crop, size))
+        points, logit, *_ = self._network(picture.cut_rgb(image_from_crop, size))
         (xx, xy, x), (yx, yy, y) = image_from_crop.tolist()
         landmarks_px = points.reshape(-1, 3) @ np.array([[xx, yx, 0], [xy, yy, 0], [0, 0, math.hypot(xx, yx)]])
         # The network counts from the crop's corner, the image from its first pixel's centre.

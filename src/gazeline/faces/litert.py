@@ -19,15 +19,19 @@ _STDERR_LOCK = threading.Lock()
 
 
 class LiteNetwork:
-    """One network on one thread. Pixels 0 to 255 are scaled to `pixel_range`. Not to be shared between threads."""
+    """A bundled network by name, or a .tflite file's bytes, on one thread.
 
-    def __init__(self, name: str, pixel_range: tuple[float, float] = (0.0, 1.0), batch: int = 1) -> None:
+    Pixels 0 to 255 are scaled to `pixel_range`. Not to be shared between threads.
+    """
+
+    def __init__(self, network: str | bytes, pixel_range: tuple[float, float] = (0.0, 1.0), batch: int = 1) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        path = _FOLDER / f"{name}.tflite"
-        if not path.is_file():
-            raise GazelineError(f"{path}: this face network is missing; install gazeline again")
-        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        if isinstance(network, str):
+            if not (path := _FOLDER / f"{network}.tflite").is_file():
+                raise GazelineError(f"{path}: this face network is missing; install gazeline again")
+            network = path.read_bytes()
+        self._interpreter = Interpreter(model_content=network, num_threads=1)
         (details,) = self._interpreter.get_input_details()
         self._interpreter.resize_tensor_input(details["index"], [batch, *details["shape"][1:]])
         with _silenced_stderr():

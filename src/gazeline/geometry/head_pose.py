@@ -15,6 +15,10 @@ EYE_CORNERS = np.array([[33, 133], [263, 362]])
 # One image cannot tell size from distance, so every face is taken to have the mean adult's.
 EYE_GAP_MM = 63.0
 _NEAREST_MM = 100.0
+# Turned further from the lens than this, a head shows too little of its eyes.
+TURNED_AWAY_DEG = 62.0
+# The landmarks understate large turns. The second row is what FairFace's faces show, model-labelled by looking.
+_READ_AND_TRUE_TURN_DEG = ((0, 30, 42, 52, 62), (0, 32, 49, 68, 85))
 
 # The bridge of the nose gives the scale in profile, where the eye corners fall together.
 _ANCHORS = [*EYE_CORNERS.ravel(), 9, 8, 168, 6, 197]
@@ -73,6 +77,15 @@ def fit_head_pose(landmarks_px: np.ndarray, camera: Camera) -> HeadPose:
         expected -= expected.sum() / len(expected)
         per_mm, roll_rad = cmath.polar(np.vdot(expected, found) / np.vdot(expected, expected))
     return HeadPose(view_from_cam.T @ roll_matrix(roll_rad) @ view_from_head, toward / per_mm)
+
+
+def full_turn_deg(yaw_deg: np.ndarray) -> np.ndarray:
+    """How far a head is really turned from the lens, given the yaw of `fit_head_pose`.
+
+    >>> full_turn_deg(np.array([0, -52])).tolist()
+    [0.0, -68.0]
+    """
+    return np.sign(yaw_deg) * np.interp(abs(yaw_deg), *_READ_AND_TRUE_TURN_DEG)
 
 
 def roll_matrix(roll_rad: float) -> np.ndarray:

@@ -46,6 +46,11 @@ class Normalization:
         if not (8 <= self.size_px <= 2048 and self.focal_px > 0 and self.distance_mm > 0):
             raise ValueError("a normalised face is 8 to 2048 px wide, with a positive focal length and distance")
 
+    @property
+    def px_per_mm(self) -> float:
+        """At the face, in a `virtual` view."""
+        return self.focal_px / self.distance_mm
+
 
 @dataclass(frozen=True, eq=False)
 class FaceView:
@@ -62,7 +67,7 @@ class FaceView:
         return unit(np.asarray(gaze_cam) @ self.norm_from_cam.T * (1, 1, self.depth_scale))
 
     def gaze_to_cam(self, gaze_norm: ArrayLike) -> np.ndarray:
-        return unit(np.asarray(gaze_norm) / (1, 1, self.depth_scale) @ self.norm_from_cam)
+        return gazes_to_cam(gaze_norm, self.norm_from_cam, self.depth_scale)
 
     def warp(
         self, image: np.ndarray, reduced_from_image: np.ndarray = _IDENTITY, rows: range | None = None
@@ -101,6 +106,13 @@ class FaceView:
 
     def _distort(self, ideal_px: np.ndarray) -> np.ndarray:
         return self.camera.project(ideal_px @ self.camera.inverse[:, :2].T + self.camera.inverse[:, 2])
+
+
+def gazes_to_cam(gaze_norm: ArrayLike, norm_from_cam: np.ndarray, depth_scale: ArrayLike) -> np.ndarray:
+    """(..., 3) gazes back in the real camera, for one view or for a view each."""
+    unscaled = np.array(gaze_norm, float)
+    unscaled[..., 2] /= depth_scale
+    return unit((unscaled[..., None, :] @ norm_from_cam)[..., 0, :])
 
 
 def view_face(

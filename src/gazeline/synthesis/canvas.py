@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 class Canvas:
     image: np.ndarray  # (H, W, 3) float32, nominally 0 to 255
     depth_mm: np.ndarray
-    pixels_from_sheet: np.ndarray  # 3×4; its last row gives depth in mm
+    pixels_from_texture: np.ndarray  # 3×4; its last row gives depth in mm
     px_per_mm: float
 
     def project(self, points_mm: np.ndarray) -> np.ndarray:
-        """(..., 3) points of the sheet to pixel x, y and depth."""
-        screen = points_mm @ self.pixels_from_sheet[:, :3].T + self.pixels_from_sheet[:, 3]
+        """(..., 3) points of the texture to pixel x, y and depth."""
+        screen = points_mm @ self.pixels_from_texture[:, :3].T + self.pixels_from_texture[:, 3]
         screen[..., :2] /= screen[..., 2:]
         return screen
 

@@ -1,26 +1,28 @@
 """A folder of portraits in, a labelled data set out. Image N depends only on the portraits, the seed and N."""
 
 import csv
-import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from gazeline.datasets.samples import Cell, Job, Plan, Sample
-from gazeline.datasets.writer import CONTACT_SHEET, write_store
+from gazeline.datasets.samples import Cell, Job, Plan, Sample, Skip
+from gazeline.datasets.writer import CONTACT_SHEET, SKIPPED_TABLE, write_store
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angles_from_vector, head_angles, vector_from_angles
+from gazeline.models.resolve import model_path
 from gazeline.parallel import map_unordered
 from gazeline.progress import progress_bar
 from gazeline.spreadsheets import as_text
 from gazeline.storage.atomic import atomic_path
 from gazeline.synthesis.head import Head
+from gazeline.synthesis.selection import choose_portraits
 from gazeline.synthesis.shots import FRAME_CAMERA, scene_columns, shoot_frame, shoot_sample
 
 LABELS = "labels.csv"
@@ -38,6 +40,14 @@ class _Batch:
         return ((number, head, np.random.default_rng([self.seed, number])) for number in self.numbers)
 
 
+class Synthesis(NamedTuple):
+    """How many photos served as portraits, those that did not, and a line for each of these that is at fault."""
+
+    portraits: int
+    skips: list[Skip]
+    failures: list[str]
+
+
 def synthesize(
     portraits: str | Path,
     count: int,
@@ -46,65 +56,40 @@ def synthesize(
     prepared: bool = False,
     grey: bool = False,
     workers: int | None = None,
-) -> list[str]:
-    """Render `count` faces into a new or empty folder, and return a line for each portrait that could not be used.
+    model: str | Path | None = None,
+    choose: bool = True,
+) -> Synthesis:
+    """Render `count` faces into a new or empty folder, from those photos in which `model` sees a look into the lens.
 
+    Without `choose`, every photo is trusted to look there.
     The result is whole frames with labels.csv and camera.yaml or, if `prepared`, a folder ready for training.
     """
-    from gazeline.media.inputs import find_inputs
-
     folder = Path(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise GazelineError(f"{folder}: already holds files; choose a new or empty folder")
-    photos = [found for found in find_inputs([portraits]) if found.kind == "photo"]
-    if not photos:
-        raise GazelineError(f"{portraits}: no photos in it")
+    judge = model_path(model) if choose else None
     with tempfile.TemporaryDirectory() as scratch:
-        tasks = [(photo.source, _subject(photo.relative), Path(scratch, f"{n}.npz")) for n, photo in enumerate(photos)]
-        failures: dict[int, str] = {}
-        with progress_bar("Lifting portraits", len(tasks)) as advance:
-            for position, failure in map_unordered(_lift, tasks, workers):
-                failures |= {position: failure} if failure else {}
-                advance()
-        head_paths = [path for position, (_, _, path) in enumerate(tasks) if position not in failures]
-        if not head_paths:
-            raise GazelineError(f"{portraits}: no usable portrait (first: {failures[0]})")
+        head_paths, skips, failures = choose_portraits(portraits, Path(scratch), judge, workers)
         if prepared:
-            write_prepared(head_paths, count, folder, seed, grey, workers)
+            write_prepared(head_paths, count, folder, seed, grey, workers, skips)
         else:
             _write_frames(_batches(head_paths, count, seed, 20), folder, workers)
-    return [failures[position] for position in sorted(failures)]
+            _write_csv(folder / SKIPPED_TABLE, ("source", "reason"), [(as_text(s.source), s.reason) for s in skips])
+    return Synthesis(len(head_paths), skips, failures)
 
 
 def write_prepared(
-    head_paths: Sequence[Path], count: int, folder: Path, seed: int, grey: bool, workers: int | None
+    head_paths: Sequence[Path],
+    count: int,
+    folder: Path,
+    seed: int,
+    grey: bool,
+    workers: int | None,
+    skips: Sequence[Skip] = (),
 ) -> None:
     batches = _batches(head_paths, count, seed, 500)
     jobs = [Job(partial(_samples, batch, grey), len(batch.numbers)) for batch in batches]
-    write_store(Plan("synthetic", jobs, grey=grey), folder, workers)
-
-
-def _subject(relative: Path) -> str:
-    """`ada/1.jpg`, `ada.jpg` and `007_03.jpg` show the people ada, ada and 007."""
-    if len(relative.parts) > 1:
-        return relative.parts[0]
-    return match[1] if (match := re.fullmatch(r"(\d+)_\d+", relative.stem)) else relative.stem
-
-
-def _lift(task: tuple[str, str, Path]) -> str | None:
-    from gazeline.media.photos import read_photo
-    from gazeline.synthesis.portraits import lift_portrait
-
-    source, subject, head_path = task
-    try:
-        image_rgb = read_photo(source).rgb
-    except GazelineError as error:
-        return str(error)
-    try:
-        lift_portrait(image_rgb, subject).save(head_path)
-    except GazelineError as error:
-        return f"{source}: {error}"
-    return None
+    write_store(Plan("synthetic", jobs, grey=grey, skips=skips), folder, workers)
 
 
 _load_head = lru_cache(2)(Head.load)
@@ -129,11 +114,13 @@ def _write_frames(batches: list[_Batch], folder: Path, workers: int | None) -> N
             advance(len(written))
     rows.sort(key=lambda row: str(row["source"]))
     FRAME_CAMERA.save(folder / "camera.yaml")
-    with atomic_path(folder / LABELS) as table, table.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
+    _write_csv(folder / LABELS, rows[0], [row.values() for row in rows])
     _contact_sheet(rows[: _SHEET_COLUMNS * _SHEET_ROWS], folder).save(folder / CONTACT_SHEET, quality=90)
+
+
+def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
+    with atomic_path(path) as table, table.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        csv.writer(file).writerows([header, *rows])
 
 
 def _write_batch(batch: _Batch, folder: Path) -> list[dict[str, Cell]]:
@@ -144,8 +131,9 @@ def _write_batch(batch: _Batch, folder: Path) -> list[dict[str, Cell]]:
         Image.fromarray(image_rgb).save(folder / source, quality=92)
         angles_deg = np.degrees([*angles_from_vector(clean.gaze_cam), *head_angles(scene.pose.cam_from_head)])
         values = np.r_[angles_deg, scene.pose.origin_cam_mm, clean.eyes_px.ravel()].round(4).tolist()
+        columns = {name: value if value == value else "" for name, value in scene_columns(head, scene, clean).items()}
         labels = dict(zip(_LABEL_COLUMNS, values, strict=True))
-        rows.append({"source": source, "subject": as_text(head.subject)} | labels | scene_columns(scene))
+        rows.append({"source": source, "subject": as_text(head.subject)} | labels | columns)
     return rows
 
 

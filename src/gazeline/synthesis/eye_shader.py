@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from gazeline.synthesis.eyes import Eyes
-from gazeline.synthesis.head import LID_COLUMNS, PX_PER_MM, SHEET_LEFT_MM, SHEET_TOP_MM
+from gazeline.synthesis.head import LID_COLUMNS, PX_PER_MM, TEXTURE_LEFT_MM, TEXTURE_TOP_MM
 from gazeline.synthesis.shape import APEX_MM, LIMBUS_DEPTH_MM
 
 Triple = tuple[float, float, float]
@@ -55,9 +55,9 @@ def _row(table: np.ndarray, row: int) -> Triple:
 
 @inlined
 def fetch(texture: np.ndarray, px_per_mm: float, x_mm: float, y_mm: float) -> tuple[Triple, float]:
-    """Bilinear colour and alpha of the sheet."""
-    x = min(max((x_mm - SHEET_LEFT_MM) * px_per_mm - 0.5, 0.0), texture.shape[1] - 1.01)
-    y = min(max((y_mm - SHEET_TOP_MM) * px_per_mm - 0.5, 0.0), texture.shape[0] - 1.01)
+    """Bilinear colour and alpha of the texture."""
+    x = min(max((x_mm - TEXTURE_LEFT_MM) * px_per_mm - 0.5, 0.0), texture.shape[1] - 1.01)
+    y = min(max((y_mm - TEXTURE_TOP_MM) * px_per_mm - 0.5, 0.0), texture.shape[0] - 1.01)
     j, i = np.uint32(x), np.uint32(y)
     k, m = np.uint32(j + 1), np.uint32(i + 1)
     right, down = x - j, y - i
@@ -84,7 +84,7 @@ def _lids_at(lids: np.ndarray, side: int, across: float) -> tuple[float, float]:
 def shade_eye(
     eyes: Eyes, side: int, texture: np.ndarray, x: float, y: float, point: Triple, ray: Triple
 ) -> tuple[Triple, float]:
-    """The colour at (x, y) of the sheet, seen at `point` along the unit `ray`, and how much of it is skin."""
+    """The colour at (x, y) of the texture, seen at `point` along the unit `ray`, and how much of it is skin."""
     across = (x - eyes.corners_x_mm[side, 0]) / (eyes.corners_x_mm[side, 1] - eyes.corners_x_mm[side, 0])
     upper, lower = _lids_at(eyes.lids_y_mm, side, across)
     rest_upper, rest_lower = _lids_at(eyes.rest_lids_y_mm, side, across)

@@ -1,10 +1,11 @@
-"""Turns the eyeballs, moves the lids with them, and chooses how they look."""
+"""Turns the eyeballs, moves the lids with them, and chooses their appearance."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gazeline.geometry.angles import angles_from_vector, unit
+from gazeline.synthesis import ranges
 from gazeline.synthesis.head import LID_COLUMNS, Head
 from gazeline.synthesis.scene import Scene
 from gazeline.synthesis.shape import LIMBUS_DEPTH_MM, Shape
@@ -13,11 +14,10 @@ _ACROSS = np.linspace(0, 1, LID_COLUMNS)
 _ARCH = np.sin(np.pi * _ACROSS).clip(0)
 _IRIS_RGB = np.array([[22, 16, 14], [45, 28, 20], [85, 55, 32], [95, 95, 65], [85, 105, 125], [125, 140, 150]], float)
 _MAX_GLINTS = 4
-_IRIS_RADIUS_MM = 5.9
 
 
 class Eyes(NamedTuple):
-    """All that the eye shader needs, on the sheet. Leading axes of 2 are the right and left eye."""
+    """All that the eye shader needs, on the texture. Leading axes of 2 are the right and left eye."""
 
     own: bool
     corners_x_mm: np.ndarray
@@ -56,20 +56,20 @@ class Eyes(NamedTuple):
 
 
 def pose_eyes(
-    head: Head, shape: Shape, scene: Scene, gaze_sheet: np.ndarray, to_lens: np.ndarray, rng: np.random.Generator
+    head: Head, shape: Shape, scene: Scene, gaze_texture: np.ndarray, to_lens: np.ndarray, rng: np.random.Generator
 ) -> Eyes:
     """Aim both eyes at one point along the gaze."""
-    target_mm = gaze_sheet / rng.uniform(1 / 4000, 1 / 400)
+    target_mm = gaze_texture / rng.uniform(1 / 4000, 1 / 400)
     sights = unit(target_mm - shape.globes_mm * (1, 1, 0))
     axes = np.array([_turned(rest, sight) for rest, sight in zip(shape.rest_axes, sights, strict=True)])
     # The eye has no fixed pivot: it turns sideways about a point behind its centre, and up and down about one in front.
     levers_mm = scene.variety * rng.normal((1.5, -1.0, 0), (0.4, 0.4, 0))
     globes_mm = shape.globes_mm + levers_mm * (axes - shape.rest_axes)
     iris_x_mm = head.iris_mm[:, 0] + LIMBUS_DEPTH_MM * (axes - shape.rest_axes)[:, 0]
-    lids_y_mm = _move_lids(head, shape, scene, float(angles_from_vector(gaze_sheet).pitch_rad), iris_x_mm, rng)
+    lids_y_mm = _move_lids(head, shape, scene, float(angles_from_vector(gaze_texture).pitch_rad), iris_x_mm, rng)
 
     # Irises differ less than their measurements do, and a network needs them as its ruler.
-    iris_radius_mm = 0.6 * _IRIS_RADIUS_MM + 0.4 * float(head.iris_mm[:, 2].mean())
+    iris_radius_mm = 0.6 * ranges.IRIS_RADIUS_MM + 0.4 * float(head.iris_mm[:, 2].mean())
     iris_rgb = head.iris_rgb * np.exp(scene.variety * rng.normal(-0.3, 0.3))
     if rng.random() < 0.5 * scene.variety:
         iris_rgb = np.outer(rng.uniform(0.75, 1.15, len(iris_rgb)), _IRIS_RGB[int(len(_IRIS_RGB) * rng.random() ** 3)])
@@ -139,7 +139,7 @@ def _move_lids(
 ) -> np.ndarray:
     """The upper lid outruns the iris, most of all on the way down; the lower goes about half as far."""
     drop_mm = -LIMBUS_DEPTH_MM * np.sin(pitch_rad)
-    down_gain, up_gain, lower_gain = rng.uniform((1.3, 1.1, 0.4), (1.7, 1.5, 0.7)) - shape.opening_gain
+    down_gain, up_gain, lower_gain = rng.uniform(*ranges.LID_GAINS) - shape.opening_gain
     # People posing for a portrait hold their eyes wider than they do at rest.
     droop_mm, squint_mm = scene.variety * rng.normal((0.3, 0), (0.3, 0.2))
     upper_arch, lower_arch = _ARCH ** rng.uniform(0.6, 1.0), _ARCH ** rng.uniform(0.7, 1.1)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from gazeline.geometry.angles import unit
+from gazeline.synthesis import ranges
 from gazeline.synthesis.canvas import Canvas
 from gazeline.synthesis.shape import OUTWARD, Shape, on_grid
 
@@ -14,7 +15,7 @@ _TO_PUPIL_M, _TO_PIVOT_M = 0.016, 0.027
 
 def random_dioptres(rng: np.random.Generator) -> float:
     """Most lenses correct short sight."""
-    return float(rng.triangular(-9, -2.5, 3))
+    return float(rng.triangular(*ranges.DIOPTRES))
 
 
 def sight_behind(gaze: np.ndarray, to_lens: np.ndarray, dioptres: float) -> np.ndarray:

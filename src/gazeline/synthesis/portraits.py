@@ -11,10 +11,14 @@ from gazeline.geometry.angles import head_angles
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.head_pose import EYE_CORNERS, EYE_GAP_MM, fit_head_pose
 from gazeline.synthesis.eye_marks import eye_colours, measure_eye
-from gazeline.synthesis.head import GRID_MM, PX_PER_MM, SHEET_SIZE_WH, Head, sheet_px
+from gazeline.synthesis.head import GRID_MM, PX_PER_MM, TEXTURE_SIZE_WH, Head, texture_px
 
 _MAX_TURN_DEG = 25
 _MIN_OPENING_MM = 3.0
+
+
+class UnsuitablePortrait(GazelineError):
+    """A good photo, of a face that the renderer cannot start from."""
 
 
 def lift_portrait(image_rgb: np.ndarray, subject: str = "portrait") -> Head:
@@ -29,33 +33,33 @@ def lift_portrait(image_rgb: np.ndarray, subject: str = "portrait") -> Head:
     mm_from_px = EYE_GAP_MM / np.linalg.norm(gap) * np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
     landmarks_mm = (landmarks_px - eyes_px.mean(0)) @ mm_from_px.T
 
-    # The sheet is seen from far away, along its z axis.
+    # The texture is seen from far away, along its z axis.
     far = Camera(np.diag([1e4, 1e4, 1]))
-    sheet_from_head = fit_head_pose(landmarks_mm, far).cam_from_head
-    if np.degrees(np.abs(head_angles(sheet_from_head)[:2])).max() > _MAX_TURN_DEG:
-        raise GazelineError(f"the head is turned more than {_MAX_TURN_DEG}° from the lens")
+    texture_from_head = fit_head_pose(landmarks_mm, far).cam_from_head
+    if np.degrees(np.abs(head_angles(texture_from_head)[:2])).max() > _MAX_TURN_DEG:
+        raise UnsuitablePortrait(f"the head is turned more than {_MAX_TURN_DEG}° from the lens")
 
-    sheet_rgb = _cut_sheet(image_rgb, mm_from_px[:2, :2], eyes_px.mean(0)[:2])
+    texture_rgb = _cut_texture(image_rgb, mm_from_px[:2, :2], eyes_px.mean(0)[:2])
     network = LiteNetwork("iris_landmark")
-    eyes = [measure_eye(network, sheet_rgb, corners[:, :2]) for corners in landmarks_mm[EYE_CORNERS]]
+    eyes = [measure_eye(network, texture_rgb, corners[:, :2]) for corners in landmarks_mm[EYE_CORNERS]]
     if min(np.ptp(eye.lids_y_mm, axis=0).max() for eye in eyes) < _MIN_OPENING_MM:
-        raise GazelineError("the eyes are not open")
-    iris, sclera, lid, lash = map(np.array, zip(*(eye_colours(sheet_rgb, eye) for eye in eyes), strict=True))
+        raise UnsuitablePortrait("the eyes are not open")
+    iris, sclera, lid, lash = map(np.array, zip(*(eye_colours(texture_rgb, eye) for eye in eyes), strict=True))
     corners_x_mm, lids_y_mm, iris_mm = map(np.array, zip(*eyes, strict=True))
     outline_mm = landmarks_mm[cv2.convexHull(landmarks_mm[:, :2].astype(np.float32), returnPoints=False)[:, 0]]
-    texture_rgba = np.dstack([sheet_rgb, _foreground(sheet_rgb, outline_mm[:, :2])])
-    shape = (_depth_mm(landmarks_mm, outline_mm), sheet_from_head, corners_x_mm, lids_y_mm, iris_mm)
+    texture_rgba = np.dstack([texture_rgb, _foreground(texture_rgb, outline_mm[:, :2])])
+    shape = (_depth_mm(landmarks_mm, outline_mm), texture_from_head, corners_x_mm, lids_y_mm, iris_mm)
     return Head(subject, texture_rgba, *shape, iris.mean(0), sclera.mean(0), lid, lash.mean(0))
 
 
-def _cut_sheet(image_rgb: np.ndarray, mm_from_px: np.ndarray, origin_px: np.ndarray) -> np.ndarray:
+def _cut_texture(image_rgb: np.ndarray, mm_from_px: np.ndarray, origin_px: np.ndarray) -> np.ndarray:
     linear = PX_PER_MM * mm_from_px
     shrink = 1 / np.linalg.norm(linear[0])
     if shrink > 1.5:
         image_rgb = cv2.blur(image_rgb, (2 * int(shrink / 2) + 1,) * 2)
-    sheet_from_image = np.c_[linear, sheet_px(np.zeros(2)) - linear @ origin_px]
+    texture_from_image = np.c_[linear, texture_px(np.zeros(2)) - linear @ origin_px]
     return cv2.warpAffine(
-        image_rgb, sheet_from_image, SHEET_SIZE_WH, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+        image_rgb, texture_from_image, TEXTURE_SIZE_WH, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )
 
 
@@ -73,13 +77,13 @@ def _depth_mm(landmarks_mm: np.ndarray, outline_mm: np.ndarray) -> np.ndarray:
     return surface(GRID_MM.reshape(-1, 2)).reshape(GRID_MM.shape[:2])
 
 
-def _foreground(sheet_rgb: np.ndarray, outline_mm: np.ndarray) -> np.ndarray:
+def _foreground(texture_rgb: np.ndarray, outline_mm: np.ndarray) -> np.ndarray:
     """Alpha for the head and neck, grown by colour from the face's outline."""
     shrink = 8
-    small = cv2.resize(sheet_rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(texture_rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
 
     def area(points_mm: np.ndarray) -> np.ndarray:
-        corners = np.round((sheet_px(points_mm) + 0.5) / shrink - 0.5).astype(np.int32)
+        corners = np.round((texture_px(points_mm) + 0.5) / shrink - 0.5).astype(np.int32)
         return cv2.fillConvexPoly(np.zeros(small.shape[:2], np.uint8), cv2.convexHull(corners), 1) > 0
 
     turn = np.linspace(0, 2 * np.pi, 32)
@@ -91,6 +95,6 @@ def _foreground(sheet_rgb: np.ndarray, outline_mm: np.ndarray) -> np.ndarray:
     labels[area(np.r_[0.98 * outline_mm, oval * (68, 95), 0.85 * neck])] = cv2.GC_FGD
     cv2.setRNGSeed(0)
     cv2.grabCut(small, labels, (0, 0, 1, 1), np.zeros((1, 65)), np.zeros((1, 65)), 2, cv2.GC_INIT_WITH_MASK)
-    soft = cv2.GaussianBlur(cv2.resize((labels & 1).astype(np.float32), SHEET_SIZE_WH), (0, 0), 5)
+    soft = cv2.GaussianBlur(cv2.resize((labels & 1).astype(np.float32), TEXTURE_SIZE_WH), (0, 0), 5)
     # The edge is drawn in a little, to leave no fringe of the old background.
     return (255 * np.clip((soft - 0.72) / 0.2, 0, 1)).astype(np.uint8)

@@ -59,7 +59,7 @@ def shade(
     lens_mm: np.ndarray,
     skin_gain: np.ndarray,
 ) -> None:
-    """Paint the face over `image`. At each vertex, `values` holds sheet x and y, gain, sheen, and the 3D position."""
+    """Paint the face over `image`. At each vertex, `values` holds texture x and y, gain, sheen, and the 3D position."""
     level = int(np.clip(np.log2(PX_PER_MM / px_per_mm) + 0.3, 0, len(head.mipmaps) - 1))
     eye_boxes = np.column_stack([eyes.corners_x_mm, eyes.lids_y_mm.min((1, 2)), eyes.lids_y_mm.max((1, 2))])
     mesh = _rasterize(screen, depth_mm), screen.reshape(-1, 3), values.reshape(-1, 7)

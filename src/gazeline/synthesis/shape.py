@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from gazeline.synthesis import ranges
 from gazeline.synthesis.head import GRID_MM, GRID_X_MM, GRID_Y_MM, Head
 
 # The adult eye: a 12 mm globe with a cornea of radius 7.8 mm set into it.
@@ -31,7 +32,7 @@ def bump(x_mm: float, y_mm: float, width_mm: float, height_mm: float) -> np.ndar
 
 @njit(cache=True, fastmath=True)
 def on_grid(values: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
-    """Interpolate (rows, columns, 3) values at (N, 2) points of the sheet."""
+    """Interpolate (rows, columns, 3) values at (N, 2) points of the texture."""
     result = np.empty((len(points_mm), 3))
     for point in range(len(points_mm)):
         x, y = points_mm[point, 0], points_mm[point, 1]
@@ -54,7 +55,7 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_r
     eye_scale, slant, spacing, squash = 1 + vary(0.02), vary(0.025), vary(1.0), vary(0.025)
     brow_y, brow_z, inner_y, outer_y = vary(1.5), vary(2.0), vary(0.27), vary(0.27)
     # An epicanthic fold hides the inner corner and ends lower. Such eyes lie shallower, beside a lower bridge.
-    hood = variety * rng.uniform(0.3, 1) * (rng.random() < 0.42)
+    hood = variety * rng.uniform(0.3, 1) * (rng.random() < ranges.EPICANTHIC_SHARE)
     inner_y, brow_y, brow_z = inner_y + 0.5 * variety + 2.3 * hood, brow_y - 2 * hood, brow_z + hood
     fold_y, bag_y = vary(0.9), vary(0.8)
     z = _flattened(z, variety * rng.uniform(0, 0.5) + 0.3 * hood, variety * 0.15, rng)
@@ -81,7 +82,7 @@ def shape_face(head: Head, rng: np.random.Generator, variety: float, eye_pitch_r
     globes = irises - LIMBUS_DEPTH_MM * rest_axes
     inner_slope, outer_slope = 0.65 + vary(0.25), 0.85 + vary(0.3)
     # The whole opening follows the eye up and down.
-    drop_mm, opening_gain = -LIMBUS_DEPTH_MM * np.sin(eye_pitch_rad), rng.uniform(0.45, 0.65)
+    drop_mm, opening_gain = -LIMBUS_DEPTH_MM * np.sin(eye_pitch_rad), rng.uniform(*ranges.OPENING_GAIN)
     for globe, (eye_x, eye_y), side in zip(globes, head.eyes_mm, OUTWARD, strict=True):
         vertices[..., 1] += drop_mm * opening_gain * bump(eye_x + 2 * side, eye_y, 20, 10)
         _drape_lids(vertices, globe, side, inner_slope, outer_slope)

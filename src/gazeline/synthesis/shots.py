@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from gazeline.datasets.eye_labels import eye_columns
 from gazeline.datasets.samples import Cell, Sample
-from gazeline.geometry.angles import head_rotation
+from gazeline.geometry.angles import head_angles, head_rotation
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.normalization import HeadPose, Normalization, view_face
 from gazeline.synthesis.head import Head
@@ -13,6 +14,7 @@ from gazeline.synthesis.scene import Scene, random_scene
 from gazeline.synthesis.sensor import degrade
 
 FRAME_CAMERA = Camera.guess(640, 480)
+_MESH_REACH_RAD = np.radians(55)  # landmarks read any profile as this turn
 
 
 def shoot_frame(head: Head, rng: np.random.Generator) -> tuple[Scene, Render, np.ndarray]:
@@ -35,7 +37,9 @@ def shoot_sample(head: Head, rng: np.random.Generator, source: str, grey: bool) 
     shift_mm = slip * rng.normal(0, 1.2, 3)
     # Landmarks understate how far a head is turned, and so take it to be further away.
     distance_error = np.exp(slip * rng.normal(0, 0.035) + rng.uniform(0, 0.55) * pose.cam_from_head[0, 2] ** 2)
-    believed = HeadPose(pose.cam_from_head @ turn, pose.origin_cam_mm * distance_error + shift_mm)
+    pitch_rad, yaw_rad, roll_rad = head_angles(pose.cam_from_head)
+    read = head_rotation(pitch_rad, np.clip(yaw_rad, -_MESH_REACH_RAD, _MESH_REACH_RAD), roll_rad)
+    believed = HeadPose(read @ turn, pose.origin_cam_mm * distance_error + shift_mm)
     view = view_face(Normalization(), FRAME_CAMERA, believed, np.zeros((2, 2)))
     shot = render_projected(head, scene, view.face_from_image @ FRAME_CAMERA.matrix, (view.size_px, view.size_px))
     face = degrade(cv2.cvtColor(shot.image_rgb, cv2.COLOR_RGB2GRAY) if grey else shot.image_rgb, shot.px_per_mm, rng)
@@ -44,11 +48,17 @@ def shoot_sample(head: Head, rng: np.random.Generator, source: str, grey: bool) 
     eyes_px += shot.px_per_mm * rng.uniform(0, (3, 8)) * (shot.gaze_cam + pose.cam_from_head[:, 2])[:2]
     head_norm = view.norm_from_cam @ -pose.cam_from_head[:, 2]
     return Sample(
-        face, eyes_px, view.gaze_to_norm(shot.gaze_cam), head_norm, head.subject, source, scene_columns(scene)
+        face,
+        eyes_px,
+        view.gaze_to_norm(shot.gaze_cam),
+        head_norm,
+        head.subject,
+        source,
+        scene_columns(head, scene, shot),
     )
 
 
-def scene_columns(scene: Scene) -> dict[str, Cell]:
-    right, left = scene.eyes_open.round(3).tolist()
+def scene_columns(head: Head, scene: Scene, shot: Render) -> dict[str, Cell]:
     flags = {"glasses": scene.glasses, "occluded": scene.occluded, "own_eyes": scene.own_eyes}
-    return {"right_eye_open": right, "left_eye_open": left} | {name: int(flag) for name, flag in flags.items()}
+    marks = {name: int(flag) for name, flag in flags.items()}
+    return {**eye_columns(shot.eyes_open, shot.eyes_seen), **marks, "portrait_sha256": head.portrait_sha256}
