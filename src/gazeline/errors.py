@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 _EXTRA_MODULES = {
     "train": ("torch", "lightning", "numba", "h5py", "matplotlib", "onnx", "safetensors"),
+    "teachers": ("openvino", "transformers"),
     "live": ("starlette", "uvicorn", "websockets"),
     "lsl": ("pylsl",),
     "cluster": ("distributed",),

@@ -18,6 +18,8 @@ COMMANDS = (
     "live",
     "synthesize",
     "prepare",
+    "label",
+    "augment",
     "train",
     "crossval",
     "evaluate",

@@ -19,7 +19,9 @@ from gazeline.models.surround import blur_surround
 _PIXEL_MEAN, _PIXEL_SPREAD = 114.5, 57.6
 # Keeps a blank crop's noise from being stretched to full contrast.
 _SPREAD_FLOOR = 4.0
-_OUTPUT_WIDTHS = {"gaze": 2, "error_deg": 1, "eyes_open": 2, "head": 2}
+_OUTPUT_WIDTHS = {"gaze": 2, "error_deg": 1, "eyes_open": 2, "head": 2, "eyes_seen": 2, "eyes_shut": 1}
+# The outputs from 0 to 1: each aperture, whether each eye is in view, and whether both are shut.
+SHARE_OUTPUTS = ("eyes_open", "eyes_seen", "eyes_shut")
 # The error is modelled as Gamma(2, scale), the length of a 2D Laplace vector. Its 80% quantile, in scales:
 _ERROR_QUANTILE = 2.994308
 _FIRST_ERROR_SCALE_RAD = 0.1
@@ -49,7 +51,7 @@ class GazeNetwork(nn.Module):
         with torch.no_grad():
             for name, parameter in self.outputs.named_parameters():
                 # Angles should start near zero, while logits must become large.
-                parameter.mul_(3.0 if name == "eyes_open.weight" else 0.1)
+                parameter.mul_(3.0 if name.removesuffix(".weight") in SHARE_OUTPUTS else 0.1)
         if isinstance(self.body, CustomBody) and self.body.gives_angles:
             self.outputs["gaze"] = nn.Identity()
 
@@ -69,13 +71,15 @@ class GazeNetwork(nn.Module):
         return self.embed(self.body({name: self._scale(crops[name]) for name in self.spec.crop.shapes}))
 
     def predict(self, crops: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The outputs of the model file: `gaze` and `head` (N, 3), `error_deg` (N,), `eyes_open` (N, 2)."""
-        outputs = self(crops)
+        """The outputs of the model file: `gaze` and `head` (N, 3), `error_deg` (N,), and `SHARE_OUTPUTS`."""
+        return self.finish(self(crops))
+
+    def finish(self, outputs: dict[str, Tensor]) -> dict[str, Tensor]:
         for name, raw in outputs.items():
             if name == "error_deg":
                 outputs[name] = (raw.exp() * (math.degrees(_ERROR_QUANTILE) * self.spec.error_scale)).clamp(max=180.0)
             else:
-                outputs[name] = raw.sigmoid() if name == "eyes_open" else direction(raw)
+                outputs[name] = raw.sigmoid() if name in SHARE_OUTPUTS else direction(raw)
         return outputs
 
     def blank_crops(self, count: int) -> dict[str, Tensor]:

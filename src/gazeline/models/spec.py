@@ -69,7 +69,7 @@ class Architecture:
     head_width: Whole = 128  # 0 for a single linear layer
     head_norm: bool = False  # without it, Adam silences most hidden units behind a flattened map
     dropout: Share = 0.0
-    outputs: tuple[Literal["error_deg", "eyes_open", "head"], ...] = ()  # beside gaze
+    outputs: tuple[Literal["error_deg", "eyes_open", "head", "eyes_seen", "eyes_shut"], ...] = ()  # beside gaze
 
     def __post_init__(self) -> None:
         validate(self)

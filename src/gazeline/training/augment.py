@@ -11,7 +11,7 @@ Batch = dict[str, Tensor]
 
 
 def augment(batch: Batch, settings: Augmentation) -> Batch:
-    """Change the crops `face` and `eyes` (0..255), and the labels `gaze`, `head` (pitch, yaw) and `eyes_open`."""
+    """Change the crops `face` and `eyes` (0..255), and the labels `gaze`, `head` (pitch, yaw) and of each eye."""
     batch = _mirror(batch) if settings.mirror else dict(batch)
     if settings == Augmentation(mirror=settings.mirror):
         return batch

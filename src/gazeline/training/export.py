@@ -45,9 +45,13 @@ class _Graph(nn.Module):
     def __init__(self, network: GazeNetwork) -> None:
         super().__init__()
         self.network = network
+        # A calibration adapts the hidden layer, if there is one.
+        self.names = [*network.outputs, *(["features"] if network.spec.architecture.head_width else [])]
 
     def forward(self, *crops: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.network.predict(dict(zip(self.network.spec.crop.shapes, crops, strict=True))).values())
+        embedding = self.network.embedding(dict(zip(self.network.spec.crop.shapes, crops, strict=True)))
+        outputs = self.network.finish(self.network.read_out(embedding)) | {"features": embedding}
+        return tuple(outputs[name] for name in self.names)
 
 
 def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | None = None, int8: bool = False) -> Drift:
@@ -85,15 +89,15 @@ def export_onnx(network: GazeNetwork, path: str | Path, data: PreparedData | Non
 def to_onnx(network: GazeNetwork, form: Form = "export") -> onnx.ModelProto:
     plain = copy.deepcopy(network)
     set_form(plain, form)
-    example = plain.blank_crops(2)
+    graph, example = _Graph(plain).eval(), plain.blank_crops(2)
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Graph(plain).eval(),
+            graph,
             tuple(example.values()),
             input_names=list(example),
-            output_names=list(plain.outputs),
+            output_names=graph.names,
             dynamic_shapes=(tuple({0: batch} for _ in example),),
             opset_version=_OPSET,
             verbose=False,

@@ -15,7 +15,7 @@ from gazeline import __version__
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError
 from gazeline.models.custom import import_code
-from gazeline.models.network import GazeNetwork
+from gazeline.models.network import SHARE_OUTPUTS, GazeNetwork
 from gazeline.models.resolve import model_path
 from gazeline.models.spec import ModelSpec, person_digest
 from gazeline.models.weights import load_imagenet, load_weights, read_spec
@@ -114,7 +114,7 @@ def _plan(recipe: Recipe, train: Sequence[Samples], validation: Sequence[Samples
     data_sha256, normalization = _data_sha256(parts), shared_normalization(parts)
     recipe = _resumed(recipe, stored, data_sha256, run) if stored else tagged(recipe)
     start = read_spec(recipe.init) if recipe.init else None
-    untaught = {"eyes_open", "head"} - taught
+    untaught = {"head", *SHARE_OUTPUTS} - taught
     held = untaught & set(start.architecture.outputs if start else ())
     if stored:
         record, spec = stored, ModelSpec.from_dict(stored.model, run.folder)
@@ -213,5 +213,6 @@ def _set_up(fabric: Fabric, job: _Job) -> Loop:
         # Left without labels, these outputs would drift as the layers under them change. Hold them to their start.
         batches = train.batches(np.arange(count), recipe.batch_size // pieces)
         first = run_network(network.to(fabric.device), batches, raw=True)
-        train.labels |= {name: first[name].sigmoid() if name == "eyes_open" else first[name] for name in job.inherited}
+        for name in job.inherited:
+            train.labels[name] = first[name].sigmoid() if name in SHARE_OUTPUTS else first[name]
     return Loop(Learner(fabric, network, recipe), train, validation, job.run)

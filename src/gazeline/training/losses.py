@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gazeline.models.network import direction
+from gazeline.models.network import SHARE_OUTPUTS, direction
 from gazeline.training.recipe import Recipe
 
 _MAX_EXPONENT = 20
@@ -32,13 +32,13 @@ def total_loss(outputs: dict[str, Tensor], labels: dict[str, Tensor], recipe: Re
 
     if "error_deg" in outputs:
         # Detached, so that the network gains nothing by claiming a large error.
-        loss = loss + recipe.error_weight * _mean(error_loss(outputs["error_deg"], error_rad.detach()), known)
-    if "eyes_open" in outputs:
-        openness = labels["eyes_open"]
-        entropy = functional.binary_cross_entropy_with_logits(
-            outputs["eyes_open"], openness.nan_to_num(), reduction="none"
-        )
-        loss = loss + recipe.eyes_open_weight * _mean(entropy, openness.isfinite())
+        # And matching a teacher's label leaves it as wrong as that label.
+        claim_rad = error_rad.detach().fmax(labels["label_error"][:, 0])
+        loss = loss + recipe.error_weight * _mean(error_loss(outputs["error_deg"], claim_rad), known)
+    for name in filter(outputs.__contains__, SHARE_OUTPUTS):
+        shares = labels[name]
+        entropy = functional.binary_cross_entropy_with_logits(outputs[name], shares.nan_to_num(), reduction="none")
+        loss = loss + recipe.eyes_open_weight * _mean(entropy, shares.isfinite())
     if "head" in outputs:
         head = labels["head"]
         loss = loss + recipe.head_weight * _mean(angle_rad(outputs["head"], head.nan_to_num()), head.isfinite().all(1))

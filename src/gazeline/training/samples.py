@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gazeline.datasets.compatibility import framing_difference
+from gazeline.datasets.eye_labels import shut_share
 from gazeline.datasets.protocols import hold_out, rows_of
 from gazeline.datasets.splits import TEST, VALIDATION, marked_people, may_train
 from gazeline.datasets.store import PreparedData
@@ -27,11 +28,17 @@ class Samples:
         return set(map(str, np.unique(self.data.columns["subject"][self.rows])))
 
     def labels(self) -> dict[str, np.ndarray]:
-        """(N, 2) `gaze` and `head` as pitch and yaw in radians, and `eyes_open`; NaN where unknown."""
+        """(N, 2) `gaze` and `head` as pitch and yaw in radians, and the others; NaN where unknown."""
         gaze = np.stack(angles_from_vector(self.data.gaze_norm[self.rows]), 1)
         head = np.stack(angles_from_vector(self.data.head_norm[self.rows]), 1)
         gaze[self.data.shut[self.rows]] = np.nan
-        return {"gaze": gaze, "head": head, "eyes_open": self.data.eyes_open[self.rows]}
+        eyes_open, eyes_seen = self.data.eyes_open[self.rows], self.data.eyes_seen[self.rows]
+        eyes = {"eyes_open": eyes_open, "eyes_seen": eyes_seen, "eyes_shut": shut_share(eyes_open)}
+        return {
+            "gaze": gaze,
+            "head": head,
+            "label_error": np.radians(self.data.label_error_deg[self.rows, None]),
+        } | eyes
 
 
 def split_people(recipe: Recipe, stores: Sequence[PreparedData]) -> tuple[list[Samples], list[Samples]]:

@@ -1,0 +1,1 @@
+"""Labels for real faces that have none, from teacher networks."""
