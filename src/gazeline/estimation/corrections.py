@@ -7,7 +7,8 @@ import numpy as np
 
 from gazeline.calibration.correction import SeenAngles
 from gazeline.calibration.stored import Calibration
-from gazeline.estimation.result import Gazes
+from gazeline.estimation.result import EYES_HIDDEN, Gazes
+from gazeline.estimation.verdict import MAX_ERROR_DEG
 
 
 def correct(gazes: Gazes, calibrations: Mapping[int, Calibration]) -> Gazes:
@@ -23,6 +24,8 @@ def correct(gazes: Gazes, calibrations: Mapping[int, Calibration]) -> Gazes:
             uncorrected_cam=raw_cam,
             error_deg=calibration.coverage.error_deg(seen, gazes.error_deg[row], left_out_deg),
         )
+        if (vague := gazes.error_deg > MAX_ERROR_DEG).any():
+            gazes = gazes.without_gaze(vague, EYES_HIDDEN)
     return gazes
 
 

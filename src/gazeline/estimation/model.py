@@ -13,7 +13,7 @@ from gazeline.models.resolve import model_path
 from gazeline.models.spec import METADATA_KEY, MODEL_FORMAT
 from gazeline.storage.identity import file_sha256
 
-_OUTPUT_SHAPES = {"gaze": (3,), "error_deg": (), "eyes_open": (2,), "head": (3,)}
+_OUTPUT_SHAPES = {"gaze": (3,), "error_deg": (), "eyes_open": (2,), "head": (3,), "eyes_seen": (2,), "eyes_shut": (1,)}
 # A cheaper network is fastest on one thread, which leaves the other cores to decoding and tracking.
 _ONE_THREAD_MULTIPLY_ADDS = 150_000_000
 # Bounds the memory of one run, however many faces there are.
@@ -27,6 +27,8 @@ class Prediction(NamedTuple):
     error_deg: np.ndarray  # (N,)
     eyes_open: np.ndarray  # (N, 2)
     head_norm: np.ndarray  # (N, 3)
+    eyes_seen: np.ndarray  # (N, 2) the chance that nothing covers the eye
+    eyes_shut: np.ndarray  # (N, 1) the chance that no eye is open
     features: np.ndarray  # (N, F) what the answers are read from; F is 0 if the file does not give them
 
 
@@ -76,12 +78,14 @@ class GazeModel:
         if "eyes" in crops:
             mirrored["eyes"] = np.roll(mirrored["eyes"], crops["eyes"].shape[2] // 2, axis=2)
         both = self({name: np.concatenate([crops[name], mirrored[name]]) for name in crops})
-        gaze, error, eyes_open, head, features = (np.split(values, 2) for values in both)
+        gaze, error, eyes_open, head, eyes_seen, eyes_shut, features = (np.split(values, 2) for values in both)
         return Prediction(
             unit(gaze[0] + gaze[1] * (-1, 1, 1)),
             (error[0] + error[1]) / 2,
             (eyes_open[0] + eyes_open[1][:, ::-1]) / 2,
             unit(head[0] + head[1] * (-1, 1, 1)),
+            (eyes_seen[0] + eyes_seen[1][:, ::-1]) / 2,
+            (eyes_shut[0] + eyes_shut[1]) / 2,
             features[0],  # as in video, which has no mirror image
         )
 

@@ -6,20 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeline.estimation.model import Prediction
-from gazeline.estimation.result import EYES_CLOSED, EYES_HIDDEN, OK
+from gazeline.estimation.result import OK
+from gazeline.estimation.verdict import eyes_in_frame, head_direction, judge
 from gazeline.faces.picture import Picture, YuvPicture
 from gazeline.faces.reduced import ReducedPicture
 from gazeline.faces.tracker import TrackedFace
-from gazeline.geometry.angles import angles_from_vector, head_rotation, unit
+from gazeline.geometry.angles import angles_from_vector, head_rotation
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.crops import CropSpec, cut_crops
 from gazeline.geometry.head_pose import roll_matrix
-from gazeline.geometry.normalization import FaceView, HeadPose, view_face
+from gazeline.geometry.normalization import FaceView, HeadPose, gazes_to_cam, view_face
 from gazeline.media.frame import Frame
 from gazeline.media.jpegs import JpegFrame
-
-# The mesh reads every profile that it disowns as a turn of about 60°, when it may be 90°. The network cannot know.
-_FULL_PROFILE_ERROR_DEG = 30.0
 
 
 class Placed(NamedTuple):
@@ -30,7 +28,6 @@ class Placed(NamedTuple):
     eyes_px: np.ndarray
     box_px: tuple[float, float, float, float]  # left, top, right, bottom; may pass the image's edge
     score: float
-    min_error_deg: float
 
 
 class Observation(NamedTuple):
@@ -60,8 +57,7 @@ def place(tracked: TrackedFace, pose: HeadPose, camera: Camera) -> Placed:
     half = complex(width, height) / 2
     centre = motion.turn * (complex(left, top) + half) + motion.shift
     low, high = centre - zoom * half, centre + zoom * half
-    min_error_deg = _FULL_PROFILE_ERROR_DEG if face.is_profile and face.logit < 0 else 0.0
-    return Placed(face_id, pose, eyes_px, (low.real, low.imag, high.real, high.imag), face.score, min_error_deg)
+    return Placed(face_id, pose, eyes_px, (low.real, low.imag, high.real, high.imag), face.score)
 
 
 def observe(placed: Placed, pixels: np.ndarray | None, picture: Picture, camera: Camera, spec: CropSpec) -> Observation:
@@ -80,35 +76,30 @@ def interpret(
     """The arrays of a `Gazes`, for faces from any number of frames, whose sizes `sizes_wh` gives face by face."""
     placed = [observation.placed for observation in observations]
     norm_from_cam = np.array([observation.view.norm_from_cam for observation in observations])
-    unscale = np.array([(1, 1, 1 / observation.view.depth_scale) for observation in observations])
-    direction_cam = unit(((prediction.gaze_norm * unscale)[:, None] @ norm_from_cam)[:, 0])
-    if np.isnan(prediction.head_norm).any():
-        cam_from_head = np.array([face.pose.cam_from_head for face in placed])
-    else:
-        # The normalised camera sees the head level, so it keeps the roll that the landmarks gave.
-        cam_from_head = norm_from_cam.swapaxes(1, 2) @ head_rotation(
-            *angles_from_vector(prediction.head_norm * unscale)
-        )
+    depth_scale = np.array([observation.view.depth_scale for observation in observations])
+    fitted_norm = -(norm_from_cam @ np.array([face.pose.cam_from_head[:, 2:] for face in placed]))[..., 0]
+    head_norm = head_direction(prediction.head_norm, fitted_norm)
+    # The normalised camera sees the head level, so it keeps the roll that the landmarks gave.
+    cam_from_head = norm_from_cam.swapaxes(1, 2) @ head_rotation(*angles_from_vector(head_norm))
 
-    last_px = sizes_wh[:, None] - 1
+    last_px, boxes_px = sizes_wh[:, None] - 1, np.reshape([face.box_px for face in placed], (-1, 2, 2))
     eyes_px = np.array([face.eyes_px for face in placed])
-    hidden = ((eyes_px < 0) | (eyes_px > last_px)).any(2).all(1)
-    closed = (prediction.eyes_open < 0.5).all(1)
-    direction_cam[hidden | closed] = np.nan
-    error_deg = np.maximum(prediction.error_deg, [face.min_error_deg for face in placed])
+    in_frame = eyes_in_frame(eyes_px, boxes_px[:, 1, 1] - boxes_px[:, 0, 1], sizes_wh)
+    status, eyes_open = judge(prediction, head_norm, in_frame)
+    has_gaze, direction_cam = status == OK, gazes_to_cam(prediction.gaze_norm, norm_from_cam, depth_scale)
 
-    corners_px = np.reshape([face.box_px for face in placed], (-1, 2, 2)).clip(0, last_px)
+    corners_px = boxes_px.clip(0, last_px)
     if mirrored:
         eyes_px[..., 0] = last_px[..., 0] - eyes_px[..., 0]
         corners_px[..., 0] = last_px[..., 0] - corners_px[:, ::-1, 0]
     return {
         "face_id": np.array([face.face_id for face in placed]),
-        "status": np.where(hidden, EYES_HIDDEN, np.where(closed, EYES_CLOSED, OK)),
-        "direction_cam": direction_cam,
+        "status": status,
+        "direction_cam": np.where(has_gaze[:, None], direction_cam, np.nan),
         "origin_cam_mm": np.array([face.pose.origin_cam_mm for face in placed]),
         "cam_from_head": cam_from_head,
-        "error_deg": np.where(hidden | closed, np.nan, error_deg),
-        "eyes_open": np.where(hidden[:, None], np.nan, prediction.eyes_open),
+        "error_deg": np.where(has_gaze, prediction.error_deg, np.nan),
+        "eyes_open": eyes_open,
         "box_px": np.concatenate([corners_px[:, 0], corners_px[:, 1] - corners_px[:, 0]], 1),
         "eyes_px": eyes_px,
         "score": np.array([face.score for face in placed]),

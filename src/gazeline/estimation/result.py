@@ -10,7 +10,8 @@ from gazeline.geometry.camera import Camera
 
 OK = "ok"
 EYES_CLOSED = "eyes_closed"
-EYES_HIDDEN = "eyes_hidden"  # both eyes are beyond the image's edge
+EYES_HIDDEN = "eyes_hidden"  # covered, beyond the image's edge, or too unclear to read
+TURNED_AWAY = "turned_away"  # a head whose eyes cannot be seen
 NO_FACE = "no_face"  # for tables only: a frame without faces is an empty `Gazes`
 NO_PARTICIPANT = "no_participant"  # likewise: there are faces, but not the one asked for
 
@@ -94,6 +95,15 @@ class Gazes:
         if not isinstance(which, slice):
             which = np.arange(len(self))[which].reshape(-1)
         return replace(self, **{name: array[which] for name, array in self.arrays.items()})
+
+    def without_gaze(self, mask: np.ndarray, status: str) -> Self:
+        """These faces get that status, and lose their gaze."""
+        return replace(
+            self,
+            status=np.where(mask, status, self.status),
+            direction_cam=np.where(mask[:, None], np.nan, self.direction_cam),
+            error_deg=np.where(mask, np.nan, self.error_deg),
+        )
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:

@@ -1,7 +1,8 @@
-"""What happens to a recording's raw `Gazes`, frame by frame: the participant, correction, smoothing and the screen."""
+"""What happens to raw `Gazes`, frame by frame: blinks, the participant, correction, smoothing and the screen."""
 
 from gazeline.calibration.stored import Calibration
 from gazeline.estimation.corrections import correct, onto_screen
+from gazeline.estimation.lids import LidWatcher
 from gazeline.estimation.participant import Seating, participant_only
 from gazeline.estimation.result import Gazes
 from gazeline.estimation.smoothing import GazeSmoother
@@ -11,7 +12,7 @@ class Stages:
     """One recording's. Tell `seating` of a frame before passing it through."""
 
     def __init__(self, calibration: Calibration | None) -> None:
-        self.seating, self._smoother = Seating(calibration), GazeSmoother()
+        self.seating, self._lids, self._smoother = Seating(calibration), LidWatcher(), GazeSmoother()
         self._clock_s = 0.0
 
     def use(self, calibration: Calibration | None) -> None:
@@ -23,6 +24,8 @@ class Stages:
         self._clock_s += elapsed_s
         if not len(gazes):
             return gazes
+        if elapsed_s:  # Photos have no past.
+            gazes = self._lids(gazes, self._clock_s)
         gazes, calibrations = self.seating.mark(gazes), self.seating.calibrations
         if one_person:
             gazes = participant_only(gazes)

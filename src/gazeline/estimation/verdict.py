@@ -1,0 +1,58 @@
+"""Whether a face has a gaze at all and, if not, why."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gazeline.estimation.model import Prediction
+from gazeline.estimation.result import EYES_CLOSED, EYES_HIDDEN, OK, TURNED_AWAY
+from gazeline.geometry.angles import angle_between_deg, angles_from_vector, vector_from_angles
+from gazeline.geometry.head_pose import TURNED_AWAY_DEG, full_turn_deg
+
+# A gaze that may be further off than this is no estimate.
+MAX_ERROR_DEG = 25.0
+# No eye turns further in its head.
+_EYES_REACH_DEG = 55.0
+# Over this range of turns, the landmarks take over from a network that sees less and less of the eyes.
+_HANDOVER_DEG = (35, 55)
+# Half an eye's width and the room that its lids need, as shares of the face's height.
+_EYE_MARGINS = (0.04, 0.04)
+
+
+class Verdict(NamedTuple):
+    status: np.ndarray  # (N,)
+    eyes_open: np.ndarray  # (N, 2), NaN for an eye that cannot be seen
+
+
+def head_direction(predicted_norm: np.ndarray, landmarks_norm: np.ndarray) -> np.ndarray:
+    """(N, 3) where each face points, from the network, which may not say, and from the landmarks."""
+    fitted_deg = np.degrees(angles_from_vector(landmarks_norm))
+    fitted_deg[1] = full_turn_deg(fitted_deg[1])
+    predicted_deg = np.degrees(angles_from_vector(predicted_norm))
+    share = np.interp(abs(fitted_deg[1]), _HANDOVER_DEG, (0, 1))
+    head_deg = np.where(np.isnan(predicted_deg), fitted_deg, predicted_deg + share * (fitted_deg - predicted_deg))
+    return vector_from_angles(*np.radians(head_deg))
+
+
+def eyes_in_frame(eyes_px: np.ndarray, face_heights_px: np.ndarray, sizes_wh: np.ndarray) -> np.ndarray:
+    """(N, 2) mask. Landmarks of eyes just beyond the edge are guessed, and often land just inside it."""
+    margins_px = face_heights_px[:, None, None] * np.array(_EYE_MARGINS)
+    return ((eyes_px >= margins_px) & (eyes_px <= sizes_wh[:, None] - 1 - margins_px)).all(2)
+
+
+def judge(prediction: Prediction, head_norm: np.ndarray, in_frame: np.ndarray) -> Verdict:
+    turned_deg = np.degrees(np.arccos(-head_norm[:, 2]))
+    # Models without these two outputs give NaN, which covers no eye and leaves shutting to the apertures.
+    seen = in_frame & ~(prediction.eyes_seen < 0.5)
+    shut_chance = prediction.eyes_shut[:, 0]
+    shut = np.where(np.isnan(shut_chance), (prediction.eyes_open < 0.5).all(1), shut_chance > 0.5)
+    impossible = angle_between_deg(prediction.gaze_norm, head_norm) > _EYES_REACH_DEG
+    unreadable = ~seen.any(1) | impossible | (prediction.error_deg > MAX_ERROR_DEG)
+    reasons = (
+        (turned_deg > TURNED_AWAY_DEG, TURNED_AWAY),
+        (shut & seen.any(1), EYES_CLOSED),
+        (unreadable & in_frame.any(1) & (turned_deg > _HANDOVER_DEG[1]), TURNED_AWAY),
+        (unreadable, EYES_HIDDEN),
+    )
+    status = np.select(*zip(*reasons, strict=True), OK)
+    return Verdict(status, np.where(seen & (status != TURNED_AWAY)[:, None], prediction.eyes_open, np.nan))
