@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage import data
 
-from gazeline.faces import FaceDetector, FaceFinder, Picture, find_faces
+from gazeline.faces import Face, FaceDetector, FaceFinder, Picture, find_faces
+from gazeline.faces.detector import Detection
 from gazeline.faces.searches import plan_searches
 from gazeline.geometry.head_pose import mirror_twins
 
@@ -68,6 +69,26 @@ def test_a_plain_face_alone_is_searched_for_once():
 def test_an_upside_down_face_is_never_read_as_upright(scale, roll_deg):
     for face in find_faces(scene((320, 200, scale, roll_deg))):
         assert_eyes_at(face, 320, 200, scale, roll_deg, within=0.1)
+
+
+@pytest.mark.parametrize("heads_at", [(0, 2), (0,)])
+def test_no_face_is_made_of_the_eyes_of_two_heads(monkeypatch, heads_at):
+    finder, picture = FaceFinder(), Picture(scene((230, 180, 2)))
+    (real,) = finder(picture)
+    # The mesh seldom falls for this, so its answers are given: real heads, and a doubtful face one eye further on.
+    step_px = np.array([0.46 * real.square.side_px, 0, 0])
+    answers = [Face(real.landmarks_px + at * step_px, 12.0 if at in heads_at else 9.0, 0.9) for at in (1, *heads_at)]
+    by_square = {face.square: face for face in answers}
+    monkeypatch.setattr(finder, "_prove", lambda _, detection: by_square[detection.square])
+    monkeypatch.setattr(finder, "_right_way_up", lambda _, face: face)
+    detections = [Detection(face.square, face.eyes_px, 0.8, "near") for face in answers]
+    assert finder.confirm(picture, detections, []) == answers[1:]
+
+
+def test_two_heads_cheek_to_cheek_are_both_kept():
+    image = scene((230, 180, 2))
+    image[:, 320:] = image[:, 319::-1]
+    assert len(find_faces(image)) == 2
 
 
 def test_a_face_that_fills_the_photo_is_found():

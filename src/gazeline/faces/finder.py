@@ -75,9 +75,19 @@ class FaceFinder(FaceJudge):
             face = self.landmarker(picture, square)
             if face.logit > SURE_LOGIT and _misplacement(square, face.square) > _MAX_MISPLACEMENT:
                 face = self.landmarker(picture, face.square)
-            if face.logit > UNMISTAKABLE_LOGIT and not any(face.square.coincides(other.square) for other in faces):
-                faces.append(replace(face, detector_score=detection.score))
+            face = replace(face, detector_score=detection.score)
+            if not any(face.square.coincides(other.square) for other in faces) and self._is_plain(
+                picture, face, detections
+            ):
+                faces.append(face)
         return faces
+
+    def _is_plain(self, picture: Picture, face: Face, detections: list[Detection]) -> bool:
+        if face.logit > UNMISTAKABLE_LOGIT:
+            return True
+        # With no other head about, it cannot lie astride two.
+        alone = all(detection.square.coincides(face.square) for detection in detections)
+        return face.logit > SURE_LOGIT and alone and self._right_way_up(picture, face) is face
 
     def _beside(
         self, picture: Picture, plain: list[Square], survey: list[Scan], finest: tuple[Search, ...]

@@ -51,6 +51,7 @@ UNMISTAKABLE_LOGIT = 15.0
 _UPSIDE_DOWN_LEAD = 3.0  # of evidence, since nearly all faces are upright
 _ASTRIDE_SHARE = 0.6  # of its landmarks lie on other faces
 _ASTRIDE_SHARE_EACH = 0.15  # and this much on each of two
+_EYES_CENTRE, _EYES_REACH = (0, -0.17), (0.4, 0.12)  # or it has borrowed an eye: across and down, in sides
 
 
 class FaceJudge:
@@ -81,7 +82,11 @@ class FaceJudge:
             if face and not any(map(face.square.coincides, taken)):
                 faces.append(face)
                 taken.append(face.square)
-        return [face for face in faces if not _is_astride(face, [other for other in taken if other != face.square])]
+        for face in sorted(faces, key=lambda face: face.logit):
+            if _is_astride(face, [other for other in taken if other != face.square]):
+                faces.remove(face)
+                taken.remove(face.square)
+        return faces
 
     def relocate(self, picture: Picture, square: Square, before: Face) -> Face | None:
         """A known face, expected in the square. Less proof is asked than of a newcomer."""
@@ -172,10 +177,18 @@ def candidates(scans: Iterable[Scan]) -> list[Detection]:
 
 def _is_astride(face: Face, others: list[Square]) -> bool:
     """Whether it is made of the near halves of two heads that are close together."""
-    if face.logit > UNMISTAKABLE_LOGIT or len(others) < 2:
+    if face.logit > UNMISTAKABLE_LOGIT or not others:
         return False
+    if not face.is_profile and any(_among_eyes(other, face.eyes_px) for other in others):
+        return True
     on_others = np.array([other.contains(face.landmarks_px[:, :2]) for other in others])
     return on_others.any(0).mean() > _ASTRIDE_SHARE and (on_others.mean(1) > _ASTRIDE_SHARE_EACH).sum() >= 2
+
+
+def _among_eyes(square: Square, points_px: np.ndarray) -> bool:
+    """Whether any of the points lies where that face has its eyes."""
+    across, down = (square.offsets(points_px) - _EYES_CENTRE).T
+    return bool(((np.abs(across) < _EYES_REACH[0]) & (np.abs(down) < _EYES_REACH[1])).any())
 
 
 def _evidence(face: Face) -> float:

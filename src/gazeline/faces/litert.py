@@ -25,7 +25,8 @@ class LiteNetwork:
     """
 
     def __init__(self, network: str | bytes, pixel_range: tuple[float, float] = (0.0, 1.0), batch: int = 1) -> None:
-        from ai_edge_litert.interpreter import Interpreter
+        with _silenced_stderr():
+            from ai_edge_litert.interpreter import Interpreter
 
         if isinstance(network, str):
             if not (path := _FOLDER / f"{network}.tflite").is_file():

@@ -41,11 +41,14 @@ class Square(NamedTuple):
         down = min(self.y_px + half, height_px) - max(self.y_px - half, 0)
         return max(across, 0) * max(down, 0) / self.side_px**2
 
+    def offsets(self, points_px: np.ndarray) -> np.ndarray:
+        """(N, 2) points as seen from its centre: across and down along its own axes, in sides."""
+        cos, sin = math.cos(self.angle_rad) / self.side_px, math.sin(self.angle_rad) / self.side_px
+        return (points_px - (self.x_px, self.y_px)) @ np.array([[cos, -sin], [sin, cos]])
+
     def contains(self, points_px: np.ndarray) -> np.ndarray:
         """(N,) for (N, 2) points."""
-        cos, sin = math.cos(self.angle_rad), math.sin(self.angle_rad)
-        level_px = (points_px - (self.x_px, self.y_px)) @ np.array([[cos, -sin], [sin, cos]])
-        return (np.abs(level_px) < self.side_px / 2).all(1)
+        return (np.abs(self.offsets(points_px)) < 0.5).all(1)
 
     def coincides(self, other: "Square") -> bool:
         """Whether the two are too close to hold different faces."""
