@@ -265,6 +265,7 @@ def test_another_screen_is_named_and_a_check_carries_the_calibration_over(browse
         expect(page.locator("#accuracy")).to_be_hidden()
         expect(page.locator("#show")).to_be_disabled()
         expect(page.get_by_label("Screen diagonal")).to_have_value(INCHES)
+        expect(page.locator("#calibrations")).not_to_contain_text("1.8°")
         snapshot(page, "other-screen")
 
         follow_targets(page, "Check")

@@ -57,6 +57,7 @@ export function showCalibration({ calibration, calibrations, recording }, { conn
   showNote("calibration-note", [failure, ...(calibration ? doubts(calibration, calibrations) : [])]);
 
   const options = calibrations.map(({ name, grade, error }) => {
+    if (name === calibration?.name && calibration.screen && !holds(calibration)) return new Option(`does not fit · ${name}`, name);
     return new Option(error ? `${grade}, ${error.deg.toFixed(1)}° · ${name}` : name, name);
   });
   $("calibrations").replaceChildren(new Option("none", ""), ...options);
