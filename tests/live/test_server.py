@@ -4,6 +4,8 @@ import signal
 import sys
 import threading
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -14,6 +16,7 @@ from rendered_sitter import looking_at
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import gazeline
+from gazeline.calibration.stored import Calibration
 from gazeline.errors import GazelineError, UsageError
 from gazeline.live.guard import origin_of
 from gazeline.live.messages import MAX_MESSAGE_BYTES
@@ -142,6 +145,18 @@ def test_a_new_tab_takes_over_and_the_recording_goes_on(server, page):
 def test_hints(page, origin_mm, light, hint):
     shown = ask(page, frame((looking_at((640, 360), origin_mm) * light).astype(np.uint8)))["hint"]
     assert shown.startswith(hint) if hint else shown is None
+
+
+def test_calibrations_of_the_first_release_and_from_a_look_at_the_lens_are_described(serve):
+    released = Calibration.load(Path(__file__).parents[1] / "stored" / "0.2.0" / "calibration.json")
+    for calibration in released, replace(released, screen=None, error=None):
+        with page_socket(serve(calibration).url) as page:
+            shown = ask(page, {"type": "record"})["calibration"]
+            ask(page, frame(np.zeros((*calibration.setup.camera.size_wh[::-1], 3), np.uint8)))
+            files = ask(page, {"type": "stop"})["recordings"][0]["files"]
+        assert shown["conflict"] is None
+        assert "calibration.json" in files
+        assert {shown["can_check"], bool(shown["grade"]), "heat-map.png" in files} == {bool(calibration.screen)}
 
 
 def test_a_port_in_use_is_named(server):

@@ -87,7 +87,7 @@ class Recording:
 
 def heat_map_for(calibration: Calibration) -> HeatMap | None:
     error = calibration.error
-    return calibration.screen and HeatMap(calibration.screen, error.px if error else 0)
+    return HeatMap(calibration.screen, error.px if error else 0) if calibration.screen else None
 
 
 def save_heat_map(heat_map: HeatMap, folder: Path) -> None:

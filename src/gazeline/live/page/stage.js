@@ -89,7 +89,7 @@ export async function showTargets(checkOnly) {
     moveTo($("target"), [0.5, 0.5]);
     say(...part.words);
     const leftS = Math.round((progress.max - progress.value) / 1000);
-    $("words-left").textContent = `Part ${parts.indexOf(part) + 1} of ${parts.length} · ${leftS} seconds left`;
+    $("words-left").textContent = `${leftS} seconds left`;
     if (!(await wait(READING_MS))) return null;
     say();
     for (const place of part.places) {
