@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from gazeline.labelling.consensus import agree
+from gazeline.labelling.dark_lenses import dark_lens_teacher
 from gazeline.labelling.eye_contact import LENS_DEG, find_eye_contact
 from gazeline.labelling.opinion import Faces, Opinion, on_both_sides
 
@@ -55,10 +56,19 @@ def test_the_stated_error_is_near_the_true_one(crowd):
 
 
 def test_a_profile_has_its_full_turn_no_gaze_and_one_eye():
-    labels = agree([Opinion(np.zeros((2, 2)))] * 2, np.array([[0, 0], [0, 57.0]]))
+    labels = agree([Opinion(np.zeros((2, 2)), eyes_seen=np.ones((2, 2)))], np.array([[0, 0], [0, 57.0]]))
     assert labels.head_deg[1, 1] > 75
     assert np.isnan(labels.gaze_deg).all(1).tolist() == [False, True]
     assert labels.eyes_seen.tolist() == [[1, 1], [0, 1]]
+
+
+def test_sunglasses_leave_no_gaze():
+    images = np.full((3, 224, 224, 3), 150, np.uint8)
+    images[1, 60:110], images[2, 60:110, :112] = 25, 25
+    lenses = dark_lens_teacher(Faces(images, np.tile([[62.0, 80], [162, 80]], (3, 1, 1)), np.zeros((3, 2)), 1.6))
+    labels = agree([Opinion(np.zeros((3, 2))), lenses], np.zeros((3, 2)))
+    assert labels.eyes_seen.tolist() == [[1, 1], [0, 0], [1, 1]]
+    assert np.isnan(labels.gaze_deg[:, 0]).tolist() == [False, True, False]
 
 
 def test_mirroring_cancels_a_lean_and_keeps_each_eye_on_its_side():

@@ -11,6 +11,8 @@ from gazeline.geometry.head_pose import TURNED_AWAY_DEG, full_turn_deg
 
 # A gaze that may be further off than this is no estimate.
 MAX_ERROR_DEG = 25.0
+# Below a half, since a gaze from shut eyes does more harm than a missing one.
+_SHUT_CHANCE = 1 / 3
 # No eye turns further in its head.
 _EYES_REACH_DEG = 55.0
 # Over this range of turns, the landmarks take over from a network that sees less and less of the eyes.
@@ -45,7 +47,7 @@ def judge(prediction: Prediction, head_norm: np.ndarray, in_frame: np.ndarray) -
     # Models without these two outputs give NaN, which covers no eye and leaves shutting to the apertures.
     seen = in_frame & ~(prediction.eyes_seen < 0.5)
     shut_chance = prediction.eyes_shut[:, 0]
-    shut = np.where(np.isnan(shut_chance), (prediction.eyes_open < 0.5).all(1), shut_chance > 0.5)
+    shut = np.where(np.isnan(shut_chance), (prediction.eyes_open < 0.5).all(1), shut_chance > _SHUT_CHANCE)
     impossible = angle_between_deg(prediction.gaze_norm, head_norm) > _EYES_REACH_DEG
     unreadable = ~seen.any(1) | impossible | (prediction.error_deg > MAX_ERROR_DEG)
     reasons = (

@@ -14,10 +14,8 @@ from gazeline.labelling.opinion import Opinion
 # Between these readings, teachers fall ever further short of a look down.
 _STRETCHED_DEG, _LOWEST_DEG = (-25.0, -3.0), -55.0
 # Labels move only part of the way to the lens: a student of too many zeros reads every real face as eye contact.
-_PULL_TO_LENS = 0.5
+_KEPT_AT_LENS = 0.4
 _LONE_TEACHER_ERROR_DEG = 7.0
-# Teachers that agree this well have read the eyes, so nothing covers them.
-_AGREEING_DEG = 7.0
 
 
 class Labels(NamedTuple):
@@ -42,22 +40,26 @@ def agree(opinions: Sequence[Opinion], head_deg: np.ndarray, snapshots: bool = F
     heads, opens, seens = (_given(opinions, field) for field in ("head_deg", "eyes_open", "eyes_seen"))
     head_deg = np.mean([head_deg, *heads], 0)
     head_deg[:, 1] = full_turn_deg(head_deg[:, 1])
-    eyes_open = np.mean(opens or [unknown], 0)
+    # One teacher that sees a cover is believed.
+    eyes_open, seen = np.mean(opens or [unknown], 0), np.fmin.reduce([unknown, *seens]).round()
+    covered = (seen == 0).all(1)
 
     gazes_deg, chance = np.array(_given(opinions, "gaze_deg"), float), unknown[:, 0]
     if snapshots:
-        readable = ~(eyes_open.mean(1) < SURELY_OPEN_APERTURE)
+        readable = ~(eyes_open.mean(1) < SURELY_OPEN_APERTURE) & ~covered
         gazes_deg, chance = _corrected(gazes_deg, head_deg, readable, _given(opinions, "appearance"))
-    gazes_deg[..., 0] += (down_gain - 1) * (gazes_deg[..., 0].clip(*_STRETCHED_DEG) - _STRETCHED_DEG[1])
-    gaze_deg = gazes_deg.mean(0).clip((_LOWEST_DEG, -np.inf))
-    gaze_deg += _PULL_TO_LENS * np.nan_to_num(chance)[:, None] * (LENS_DEG - gaze_deg)
-    gaze_deg[abs(head_deg[:, 1]) > TURNED_AWAY_DEG] = np.nan
+    near_lens_deg = LENS_DEG + _KEPT_AT_LENS * (gazes_deg.mean(0) - LENS_DEG)
+    stretch_deg = (down_gain - 1) * (gazes_deg[..., 0].clip(*_STRETCHED_DEG) - _STRETCHED_DEG[1])
+    elsewhere = 1 - np.nan_to_num(chance)
+    gaze_deg = (gazes_deg.mean(0) + stretch_deg.mean(0)[:, None] * (1, 0)).clip((_LOWEST_DEG, -np.inf))
+    gaze_deg = near_lens_deg + elsewhere[:, None] * (gaze_deg - near_lens_deg)
+    gazes_deg[..., 0] += elsewhere * stretch_deg
+    gaze_deg[covered | (abs(head_deg[:, 1]) > TURNED_AWAY_DEG)] = np.nan
 
     # Teachers share about a third of their errors, so the mean of two or three is about as wrong as they are spread.
     error_deg = np.full(len(head_deg), _LONE_TEACHER_ERROR_DEG)
     if len(gazes_deg) > 1:
         error_deg = np.sqrt(gazes_deg.var(0, ddof=1).sum(1))
-    seen = np.mean(seens, 0).round() if seens else np.where(error_deg[:, None] < _AGREEING_DEG, 1, unknown)
     facing = seen_from_pose(vector_from_angles(*np.radians(head_deg).T))
     return Labels(gaze_deg, head_deg, eyes_open, np.where(facing == 1, seen, facing), error_deg, chance)
 

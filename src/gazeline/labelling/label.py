@@ -15,7 +15,7 @@ from gazeline.errors import GazelineError, UsageError
 from gazeline.geometry.angles import angles_from_vector, vector_from_angles
 from gazeline.labelling.consensus import Labels, agree
 from gazeline.labelling.eye_contact import MIN_FACES
-from gazeline.labelling.teachers import ask, find_teachers
+from gazeline.labelling.teachers import DARK_LENSES, ask, find_teachers
 from gazeline.models.registry import DEFAULT_MODEL
 
 NOTES = "opinions"
@@ -41,7 +41,7 @@ def label_faces(
         raise GazelineError(f"{data}: every face has a gaze label already")
     if snapshots and len(faces) < MIN_FACES:
         raise GazelineError(f"{data}: --snapshots needs {MIN_FACES} faces to find those that look into the lens")
-    opinions = [ask(spec, faces, output / NOTES, workers) for spec in specs]
+    opinions = [ask(spec, faces, output / NOTES, workers) for spec in (*specs, DARK_LENSES)]
     if all(opinion.gaze_deg is None for opinion in opinions):
         raise GazelineError(f"{examples[0]}: it has no gaze labels, and no other teacher judges the gaze")
     labels = agree(opinions, np.degrees(angles_from_vector(faces.head_norm)).T, snapshots, down_gain)

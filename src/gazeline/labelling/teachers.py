@@ -13,6 +13,7 @@ from gazeline import __version__
 from gazeline.datasets.derived import Source
 from gazeline.datasets.store import PreparedData
 from gazeline.errors import GazelineError, UsageError, require_extra
+from gazeline.labelling.dark_lenses import dark_lens_teacher
 from gazeline.labelling.opinion import Faces, Opinion, Teacher, on_both_sides
 from gazeline.models.resolve import model_path
 from gazeline.parallel import map_unordered
@@ -33,6 +34,9 @@ class TeacherSpec(NamedTuple):
         files = [path, path.with_suffix(".bin"), path / "model.safetensors"]
         contents = [file_sha256(file) for file in files if file.is_file()] or [self.source]
         return contents + [Source.of(PreparedData(folder)).sha256 for folder in self.examples]
+
+
+DARK_LENSES = TeacherSpec("dark lenses", "dark lenses")
 
 
 def find_teachers(name: str | Path, examples: Sequence[str | Path] = (), snapshots: bool = False) -> list[TeacherSpec]:
@@ -89,6 +93,8 @@ def _read_note(path: Path) -> dict[str, np.ndarray]:
 @cache
 def _open(spec: TeacherSpec, folder: Path) -> tuple[Teacher, PreparedData]:
     data = PreparedData(folder)
+    if spec == DARK_LENSES:
+        return dark_lens_teacher, data
     if spec.kind == "gazeline":
         from gazeline.labelling.own_teacher import OwnTeacher
 

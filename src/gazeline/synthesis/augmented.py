@@ -21,7 +21,7 @@ _COPIES_PER_JOB = 1000
 _CELL_DEG, _CELLS, _BLUR_CELLS = 2, 50, 1.5
 # Gazes that are rarer than this share a cell are not drawn ever more often: their labels are mostly mistakes.
 _RARE_SHARE = 0.0003
-_SHUT_WEIGHT = 3
+_UNREADABLE_WEIGHT = 2.5  # shut and covered eyes
 
 _iris_network = cache(partial(LiteNetwork, "iris_landmark"))
 
@@ -51,7 +51,7 @@ def draw_weights(data: PreparedData) -> np.ndarray:
     shares = np.zeros((_CELLS, _CELLS))
     np.add.at(shares, cells, 1 / len(data))
     rarity = (gaussian_filter(shares, _BLUR_CELLS)[cells] + _RARE_SHARE) ** -ranges.FLATTENING
-    weights = np.where(data.shut, _SHUT_WEIGHT, 1.0)
+    weights = np.where(data.shut | (data.eyes_seen == 0).all(1), _UNREADABLE_WEIGHT, 1.0)
     weights[readable] = rarity / rarity.mean()
     return weights
 

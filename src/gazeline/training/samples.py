@@ -75,5 +75,5 @@ def shared_normalization(parts: Sequence[Samples]) -> Normalization:
 
 def _usable_rows(data: PreparedData) -> np.ndarray:
     labels = Samples(data, np.arange(len(data))).labels()
-    teaches = np.isfinite(labels["gaze"]).all(1) | np.isfinite(labels["eyes_open"]).any(1)
+    teaches = np.isfinite(labels["gaze"]).all(1) | np.isfinite(np.c_[labels["eyes_open"], labels["eyes_seen"]]).any(1)
     return np.flatnonzero(teaches & may_train(data.columns))
