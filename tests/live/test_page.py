@@ -341,7 +341,9 @@ def test_a_change_of_participant_is_said_and_noted_in_the_recording(browser, ser
             play(page, NOBODY, 2)
             play(page, STRANGER, 4)
             expect(page.locator("#hint")).to_contain_text("This is not the participant")
-            play(page, STRANGER, 4, 12)
+            # A face that never moves is taken for a picture on the wall.
+            for x_px in 350, 320:
+                play(page, stranger((x_px, 225, 1.9), (640, 480)), 2, 12)
             expect(page.locator("#participant")).to_be_visible()
             expect(page.locator("#notices")).to_contain_text("The participant changed")
         expect(page.locator("#recordings")).to_contain_text("the participant changed")
