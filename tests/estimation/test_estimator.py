@@ -178,3 +178,22 @@ def test_unusable_cameras_models_and_arrays_are_named(model):
         GazeEstimator(model(settings={"gaze_frame": "head"}))
     with pytest.raises(GazelineError, match="uint8"):
         GazeEstimator(model())(scene() / 255)
+
+
+def test_in_a_photo_only_the_calibrated_face_gets_the_steadier_estimate(model):
+    estimator, image = GazeEstimator(model()), scene((120, 150), other=[(500, 150, 1.4)])
+    estimator.model.with_shifts = lambda crops: estimator.model(crops)._replace(gaze_norm=np.array([[0.6, 0, -0.8]]))
+    plain = estimator(image)
+    estimator.calibration = calibration_for(plain.origin_cam_mm[1])
+    assert estimator(image).lens_angle_deg[1] == pytest.approx(37, abs=1)
+    np.testing.assert_array_equal(estimator(image).direction_cam[0], plain.direction_cam[0])
+
+
+def test_shifted_crops_average_to_the_plain_answer_and_keep_each_face_apart(model):
+    network = GazeEstimator(model()).model
+    faces = np.zeros((2, 1, 16, 16), np.uint8)
+    faces[1, :, 3:13, 10:13] = 255
+    crops = {"face": faces, "eyes": np.zeros((2, 1, 16, 16), np.uint8)}
+    plain = network.with_mirror(crops).gaze_norm
+    assert angle_between_deg(*plain) > 5
+    np.testing.assert_allclose(network.with_shifts(crops).gaze_norm, plain, atol=0.01)

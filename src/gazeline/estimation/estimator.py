@@ -107,16 +107,30 @@ class GazeEstimator:
 
     __call__ = photo
 
-    def photos(self, images: Iterable[Frame | np.ndarray], signatures: bool = True) -> list[Gazes]:
-        """What `photo` gives for each, faster. All are held at once. Only calibration needs the `signatures`."""
+    def photos(
+        self, images: Iterable[Frame | np.ndarray], signatures: bool = True, careful: bool = False
+    ) -> list[Gazes]:
+        """What `photo` gives for each, faster. All are held at once. Only calibration needs the `signatures`.
+
+        With `careful`, every face gets the slower and steadier estimate that a calibrated face always gets.
+        """
+
+        def marked(gazes: Gazes) -> np.ndarray:
+            return careful | np.isin(gazes.face_id, list(self._alone(gazes).seating.calibrations))
+
         frames = [image if isinstance(image, Frame) else Frame.from_array(image) for image in images]
-        raw = self._new_reader().photos([(frame, self._camera_for(frame)) for frame in frames], signatures)
+        photos = [(frame, self._camera_for(frame)) for frame in frames]
+        raw = self._new_reader().photos(photos, signatures, marked if careful or self.calibration else None)
         return [self._judged_alone(frame, gazes) for frame, (gazes, _) in zip(frames, raw.frames(), strict=True)]
 
-    def _judged_alone(self, frame: Frame, gazes: Gazes) -> Gazes:
+    def _alone(self, gazes: Gazes) -> Stages:
         stages = Stages(self.calibration)
         stages.seating.roster.add(gazes, UNTIMED_FRAME_S)
         stages.seating.decide()
+        return stages
+
+    def _judged_alone(self, frame: Frame, gazes: Gazes) -> Gazes:
+        stages = self._alone(gazes)
         # Once, or a folder of someone else's photos would repeat it for each.
         if (doubt := stages.seating.doubt()) and doubt not in self._warned:
             self._warned.add(doubt)

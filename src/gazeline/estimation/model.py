@@ -18,6 +18,7 @@ _OUTPUT_SHAPES = {"gaze": (3,), "error_deg": (), "eyes_open": (2,), "head": (3,)
 _ONE_THREAD_MULTIPLY_ADDS = 150_000_000
 # Bounds the memory of one run, however many faces there are.
 _PIXELS_PER_RUN = 200_000
+_SHIFTS_PX = (0, 0), (2, 1), (-2, -1), (-1, 2), (1, -2)
 
 
 class Prediction(NamedTuple):
@@ -88,6 +89,22 @@ class GazeModel:
             (eyes_shut[0] + eyes_shut[1]) / 2,
             features[0],  # as in video, which has no mirror image
         )
+
+    def with_shifts(self, crops: dict[str, np.ndarray]) -> Prediction:
+        """`with_mirror`, averaged over small shifts of the crops: steadier still, at five times the cost."""
+        shifted = {
+            name: np.concatenate([_shifted(images, 2 if name == "eyes" else 1, *shift) for shift in _SHIFTS_PX])
+            for name, images in crops.items()
+        }
+        mean = Prediction(*(np.mean(np.split(values, len(_SHIFTS_PX)), 0) for values in self.with_mirror(shifted)))
+        return mean._replace(gaze_norm=unit(mean.gaze_norm), head_norm=unit(mean.head_norm))
+
+
+def _shifted(images: np.ndarray, stacked: int, x_px: int, y_px: int) -> np.ndarray:
+    """Each of the `stacked` pictures in an image moves by itself, and its edge is repeated."""
+    height, width = images.shape[2] // stacked, images.shape[3]
+    rows = (np.arange(height) + y_px).clip(0, height - 1) + height * np.arange(stacked)[:, None]
+    return images[:, :, rows.ravel()][..., (np.arange(width) + x_px).clip(0, width - 1)]
 
 
 def _open_session(path: Path, device: str, on_all_cores: bool) -> Any:

@@ -1,6 +1,6 @@
 """From the frames of one recording to raw `Gazes`: what the networks see, before anyone is the participant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +60,13 @@ class FrameReader:
         self._poses: dict[Face, HeadPose] = {}
         self._time_s: float | None = None
 
-    def photos(self, photos: Sequence[tuple[Frame, Camera]], signatures: bool) -> RawChunk:
+    def photos(
+        self,
+        photos: Sequence[tuple[Frame, Camera]],
+        signatures: bool,
+        careful: Callable[[Gazes], np.ndarray] | None = None,
+    ) -> RawChunk:
+        """`careful` marks, in a first estimate of each photo, the faces that are worth a slower and steadier one."""
         pictures = [picture_of(frame, self.mirrored) for frame, _ in photos]
         found = [self._finder(picture) for picture in pictures]
         seen = []
@@ -70,8 +76,16 @@ class FrameReader:
                 for face_id, face in enumerate(faces)
             ]
             seen.append(self._observe(frame, picture, camera, UNTIMED_FRAME_S, numbered))
-        crops = _stack(seen)
-        return self.conclude(seen, self._model.with_mirror(crops) if crops else None)
+        if not (crops := _stack(seen)):
+            return self.conclude(seen, None)
+        prediction = self._model.with_mirror(crops)
+        chunk = self.conclude(seen, prediction)
+        if not (careful and (marked := np.concatenate([careful(gazes) for gazes, _ in chunk.frames()])).any()):
+            return chunk
+        steadier = self._model.with_shifts({name: images[marked] for name, images in crops.items()})
+        for values, new in zip(prediction, steadier, strict=True):
+            values[marked] = new
+        return self.conclude(seen, prediction)
 
     def track(self, frames: Sequence[tuple[Frame, Camera, float | None]]) -> list[Seen]:
         """Each frame comes with its camera and time."""

@@ -63,7 +63,7 @@ class Calibrator:
             return
         point_px = checked_point(target_px)
         if not isinstance(seen, Gazes):
-            seen = self._raw.photo(seen) if time_s is None else self._raw.step(seen, time_s)
+            seen = self._raw.photos([seen], careful=True)[0] if time_s is None else self._raw.step(seen, time_s)
         if time_s is None or not self._showing or self._showing.target.point_px != point_px:
             self._showing = _Showing(Target("the target at {:g}, {:g}".format(*point_px), point_px))
             self._showings.append(self._showing)

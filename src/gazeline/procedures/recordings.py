@@ -76,7 +76,7 @@ def read_on_both_clocks(targets: Sequence[Target], estimator: GazeEstimator) -> 
         for source in sources:
             own = [target for target in targets if target.source == source]
             if Input.named(source).kind == "photo":
-                readings = [[[estimator.photo(read_photo(source))]]]
+                readings = [[estimator.photos([read_photo(source)], careful=True)]]
             else:
                 readings = _from_video(own, source, estimator)
             ambiguous |= len(readings) > 1
