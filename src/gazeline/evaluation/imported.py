@@ -41,14 +41,15 @@ def read_predictions(path: Path, data: PreparedData) -> tuple[Answers, list[str]
         raise sheet.error(int(broken.argmax()), "seed must be a whole number")
     seeds = np.unique(seed_of)
     lines, strangers = _match(sheet, data, [np.flatnonzero(seed_of == seed) for seed in seeds])
-    angles_deg = np.where(lines[..., None] < 0, np.nan, angles_deg[lines])
+    angles_deg, claims_deg = angles_deg[lines], claims_deg[lines]
+    angles_deg[lines < 0], claims_deg[lines < 0] = np.nan, np.nan
     notes = [f"{path.name}: it is unknown whether its model was trained on these people."]
     if strangers:
         notes.append(f"{path.name}: {len(strangers):,} sources, such as '{strangers[0]}', are not in the data.")
     notes += _check_conventions(path, angles_deg[0], data)
     origin = Origin(TABLE, file_sha256(path), seeds=[int(seed) for seed in seeds] if len(seeds) > 1 else [])
     gaze_norm = vector_from_angles(*np.radians(angles_deg).transpose(2, 0, 1))
-    return Answers(path.stem, gaze_norm, claims_deg[lines], origin), notes
+    return Answers(path.stem, gaze_norm, claims_deg, origin), notes
 
 
 def _match(sheet: Sheet, data: PreparedData, by_seed: list[np.ndarray]) -> tuple[np.ndarray, list[str]]:
