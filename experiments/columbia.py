@@ -77,7 +77,7 @@ SIZES: dict[str, dict[str, tuple[str, ...]]] = {
         "spatial": (
             "crop.face_px=160",
             "architecture.arguments={widths: [8, 16, 32, 32, 32], hidden_width: 128, dropout: 0}",
-            "learning_rate=2e-3",
+            "learning_rate=7e-4",
         ),
     },
     "toy": {

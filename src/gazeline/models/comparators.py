@@ -80,7 +80,7 @@ class AlexNet(nn.Module):
         self.features = nn.Sequential()
         layout = ((11, 4, 2, True), (5, 1, 2, True), (3, 1, 1, False), (3, 1, 1, False), (3, 1, 1, True))
         for width, (kernel, stride, padding, pools) in zip(widths, layout, strict=True):
-            self.features.extend([nn.Conv2d(channels, width, kernel, stride, padding), nn.ReLU()])
+            self.features.extend([_he_start(nn.Conv2d(channels, width, kernel, stride, padding)), nn.ReLU()])
             if pools:
                 self.features.append(nn.MaxPool2d(3, 2))
             channels = width
@@ -115,7 +115,7 @@ class SpatialWeights(nn.Module):
             width = self.backbone(torch.zeros(1, *shapes["face"])).numel()
         self.perceptron = nn.Sequential(nn.Flatten())
         for inputs in (width, hidden_width):
-            self.perceptron.extend([nn.Linear(inputs, hidden_width), nn.ReLU(), nn.Dropout(dropout)])
+            self.perceptron.extend([_he_start(nn.Linear(inputs, hidden_width)), nn.ReLU(), nn.Dropout(dropout)])
 
     def forward(self, face: Tensor) -> Tensor:
         features = self.backbone(face)
@@ -124,3 +124,10 @@ class SpatialWeights(nn.Module):
             # One map weighs every channel, so its gradient is their mean and not their sum.
             weights = weights.detach() + (weights - weights.detach()) / features.shape[1]
         return self.perceptron(features * weights)
+
+
+def _he_start(layer: nn.Conv2d | nn.Linear) -> nn.Module:
+    """Through seven layers without a norm, torch's own start fades the picture to nothing beside the biases."""
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+    return layer
