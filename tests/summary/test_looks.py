@@ -61,7 +61,7 @@ def test_time_without_a_gaze_has_no_look_but_a_moment_is_bridged(code, gap):
     assert events(summary) == [("lens", 0, 2), ("lens", 3, 4)]
 
 
-@pytest.mark.parametrize(("off_deg", "error_deg", "told"), [(4, 7, "lens"), (13, 10, ""), (13, 4, "away"), (0, 20, "")])
+@pytest.mark.parametrize(("off_deg", "error_deg", "told"), [(4, 7, "lens"), (14, 11, ""), (13, 4, "away"), (0, 20, "")])
 def test_the_error_decides_what_can_be_told(code, off_deg, error_deg, told):
     seat = (0, 0, 600)
     summary = code(Actor(seat, [(1, (600 * np.tan(np.radians(off_deg)), 0, 0))], error_deg=error_deg))

@@ -28,7 +28,7 @@ _LEANING_LEAD = 0.5
 _LEAST_ERROR_DEG = 2.0
 
 LENS_RADIUS_DEG = 2.0
-_LENS_REACH_DEG = 9.0  # however large the error: the middle of a laptop's screen is 12° below its lens
+_LENS_REACH_DEG = 10.0  # however large the error: the middle of a laptop's screen is 12° below its lens
 _LENS_MAX_ERROR_DEG = 18.0  # beyond it, eye contact cannot be told from a look at a screen
 _AREA_REACH_DEG = 12.0
 MIDDLE_DEG = 4.0  # nearer the middle is neither side: trials begin there, and a person's own bias is this large
