@@ -130,6 +130,18 @@ def test_blinks(code, options, lids, blinks, closed):
     assert len(events(summary)) == 1 + len(closed)
 
 
+@pytest.mark.parametrize(("after", "lid", "blinks"), [(LENS, 0.55, 1), ((0, 230, 0), 0.55, 0), ((0, 230, 0), 0.1, 1)])
+def test_lids_that_fall_half_way_with_a_glance_down_are_no_blink(code, after, lid, blinks):
+    summary = code(Actor(DESK_SEAT, [(1, LENS), (2, after)], [(1, 1.07, lid)], shut_below=0.6))
+    assert len(events(summary, "blink")) == blinks
+
+
+def test_a_blink_whose_rows_are_eyes_hidden(tmp_path):
+    table = write_table(tmp_path / "t.csv", Actor(DESK_SEAT, [(3, LENS)], [(1, 1.2, 0.2)]))
+    table.write_text(table.read_text().replace("eyes_closed", "eyes_hidden"))
+    assert events(summarize(table), "blink") == [("", 1, 1.2)]
+
+
 def test_the_longest_blink_does_not_split_a_look(code):
     assert events(code(Actor(DESK_SEAT, [(3, LENS)], [(1, 1.5, 0)]))) == [("lens", 0, 3)]
 

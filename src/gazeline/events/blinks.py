@@ -13,11 +13,13 @@ MIN_FRAME_RATE_HZ = 8.0  # at a lower rate, most blinks fall between frames
 DIP_SHARE = 0.72  # of the usual openness: a dip this deep is a blink even if no frame shows the eyes shut
 _LEAST_DEPTH = 0.25  # of a wide-open eye: narrow eyes waver by a large share of their openness
 _NARROW = 0.5
+_SHUT = 0.45
 _LONGEST_DIP_S = 0.25  # at half its depth; lids that stay low for longer follow a glance down
 _USUAL_OVER_S = 1.0
 _MOVING_SHARE = 0.9  # below it the lids are on their way, and the gaze is read badly
 _LID_TRAVEL_S = 0.25
 _LOOKING_DOWN_DEG = 30.0  # from the lens: further down, the lids hide the eyes anyway, and a dip means nothing
+_GLANCE_DOWN_DEG = 12.0  # lids overshoot as they follow the eyes this far down
 _FLUTTER_S = 0.07  # eyes that seem open for no longer than this stayed shut
 _SHORTEST_S = 0.02
 _WITNESS_S = 0.3  # readable eyes must be seen this soon before and after a blink
@@ -30,10 +32,14 @@ class Closures(NamedTuple):
 
 
 def find_closures(track: Track) -> Closures:
-    shut = track["status"] == "eyes_closed"
-    eyes = np.where((track.usable | shut)[:, None], track.stack(*EYES), np.nan).T
+    closed = track["status"] == "eyes_closed"
+    # Lids on their way can make a gaze so doubtful that its row is `eyes_hidden`.
+    watched = track.usable | closed | (track["status"] == "eyes_hidden")
+    eyes = np.where(watched[:, None], track.stack(*EYES), np.nan).T
     # The wider eye decides, so that a wink is no blink. The narrower one spoils the gaze first.
     wider, narrower = np.fmax(*eyes), np.fmin(*eyes)
+    # A row is also `eyes_closed` while the lids fall fast, be it for a blink or a glance down.
+    shut = closed & ~((wider >= _SHUT) & (wider < _MOVING_SHARE))
     usual = _usual(wider, track.period_s)
     least_share = narrower / _usual(narrower, track.period_s)
     closures = _joined(track.spans(shut | _brief_dips(track, wider, usual, shut)))
@@ -68,8 +74,11 @@ def _brief_dips(track: Track, openness: np.ndarray, usual: np.ndarray, shut: np.
     firsts, stops = runs(share < _MOVING_SHARE, track.follows_gap)
     deep = np.logical_or.reduceat((share < DIP_SHARE) & (usual - openness >= _LEAST_DEPTH), firsts)
     pitch_rad, lens_rad = (angles_from_vector(line).pitch_rad for line in (track.stack(*GAZE), -track.origin_cam_mm))
-    down = np.degrees(lens_rad - pitch_rad) > _LOOKING_DOWN_DEG
-    deep &= ~(down[(firsts - 1).clip(0)] | down[stops.clip(max=len(track) - 1)])
+    below_deg = np.degrees(lens_rad - pitch_rad)
+    settled = stops + round(_LID_TRAVEL_S / track.period_s)
+    before_deg, after_deg, settled_deg = below_deg.take([firsts - 1, stops, settled], mode="clip")
+    dropped = np.fmin(after_deg, settled_deg) - before_deg > _GLANCE_DOWN_DEG
+    deep &= ~(dropped | (np.fmax(before_deg, after_deg) > _LOOKING_DOWN_DEG))
     for first, stop in zip(firsts[deep], stops[deep], strict=True):
         low = first + np.flatnonzero(share[first:stop] <= (1 + share[first:stop].min()) / 2)
         longest_s = track.rules.max_blink_s if shut[first:stop].any() else _LONGEST_DIP_S
