@@ -28,8 +28,8 @@ def write_video(
     tick = Fraction(1, 1000 if times_ms else rate)
     with av.open(f"file:{path}", "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate, options or {})
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = pix_fmt, 1
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
         stream.time_base = stream.codec_context.time_base = tick
         if "rotation" in tags:
             stream.set_display_rotation(tags["rotation"], hflip=tags.get("hflip", False))

@@ -152,6 +152,10 @@ def test_tiffs_of_any_sample_type(tmp_path, case, layout):
     stored, photometric, shown = DEEP_TIFFS[case]
     turn = [(274, "H", 1, 6, True)]
     tifffile.imwrite(tmp_path / "a.tif", np.rot90(stored), photometric=photometric, extratags=turn, **layout)
+    if stored.dtype == np.uint32 and cv2.__version__.startswith("4."):
+        with pytest.raises(GazelineError, match="32-bit samples cannot be decoded"):
+            read_photo(tmp_path / "a.tif")
+        return
     np.testing.assert_allclose(read_photo(tmp_path / "a.tif").pixels, shown, atol=1.5)
 
 

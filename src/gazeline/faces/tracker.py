@@ -110,6 +110,14 @@ class FaceTracker:
         self._now_s = 0.0
         self._restart((1, 1))
 
+    def _restart(self, size_wh: tuple[int, int]) -> None:
+        """Frames of another size are read as a video of their own. Only the ids count on."""
+        self._size_wh, self._samples = size_wh, np.empty(0)
+        self._tracks: list[_Track] = []
+        self._lost: list[_Track] = []
+        self._patrol = Patrol(size_wh)
+        self._previous: Picture | None = None
+
     def __call__(self, picture: Picture, elapsed_s: float) -> list[TrackedFace]:
         """The faces in the next frame, `elapsed_s` after the last, in the order of their ids."""
         self._now_s += elapsed_s
@@ -131,14 +139,6 @@ class FaceTracker:
                 self._admit(face, picture, 0 if jumped else math.inf)
         self._previous = picture
         return [TrackedFace(one.face_id, one.face, one.follower.motion, one.signature) for one in self._tracks]
-
-    def _restart(self, size_wh: tuple[int, int]) -> None:
-        """Frames of another size are read as a video of their own. Only the ids count on."""
-        self._size_wh, self._samples = size_wh, np.empty(0)
-        self._tracks: list[_Track] = []
-        self._lost: list[_Track] = []
-        self._patrol = Patrol(size_wh)
-        self._previous: Picture | None = None
 
     def _picture_jumped(self, picture: Picture) -> bool:
         if (size_wh := (picture.width_px, picture.height_px)) != self._size_wh:

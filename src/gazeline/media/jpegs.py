@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
 from gazeline.media.frame import Frame, turned
 from gazeline.media.levels import as_array, exif_turn, explaining_photo_errors
@@ -35,7 +35,7 @@ class LargeJpeg:
         self.preview_shrink = next(shrink for shrink in _SHRINKS if min(image.size) >= shrink * _PREVIEW_PX)
 
     @classmethod
-    def of(cls, image: Image.Image, path: str | Path) -> "LargeJpeg | None":
+    def of(cls, image: ImageFile.ImageFile, path: str | Path) -> "LargeJpeg | None":
         """None if the image, just opened, is better decoded at once: small, no plain JPEG, or cut short."""
         small = min(image.size) < _SHRINKS[-1] * _PREVIEW_PX
         if small or image.format not in ("JPEG", "MPO") or image.mode not in ("L", "RGB") or image.fp is None:
@@ -68,7 +68,7 @@ class JpegFrame(Frame):
         return frame
 
     @cached_property
-    def pixels(self) -> np.ndarray:  # type: ignore[override]
+    def pixels(self) -> np.ndarray:
         assert self.jpeg
         return self.jpeg.decode().pixels
 

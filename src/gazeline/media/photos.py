@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
 from gazeline.errors import GazelineError
 from gazeline.media.frame import MAX_PIXELS, Frame, check_size
@@ -77,7 +77,7 @@ def _picture_count(image: Image.Image) -> int:
     return 1 if image.format in _ONE_PICTURE_FORMATS else getattr(image, "n_frames", 1)
 
 
-def _open(path: str | Path) -> Image.Image:
+def _open(path: str | Path) -> ImageFile.ImageFile:
     try:
         return Image.open(path, formats=_FORMATS)
     except Image.UnidentifiedImageError:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
@@ -65,7 +66,7 @@ def _deinterlaced(pictures: Iterator[Decoded]) -> Iterator[Decoded]:
     else:
         return
     width, height, _ = _layout(first)
-    graph = av.filter.Graph()
+    graph = Graph()
     graph.threads = 1
     graph.link_nodes(
         graph.add_buffer(width=width, height=height, format=first.picture.format, time_base=Fraction(1, 1000)),
