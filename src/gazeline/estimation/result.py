@@ -85,7 +85,8 @@ class Gazes:
         given.setdefault("face_id", np.arange(count))
         given.setdefault("person", given["face_id"])
         unknown = {name: np.full((count, *shape), fill) for name, (shape, fill) in _ARRAYS.items() if name not in given}
-        return cls(**(given | unknown), camera=camera, mirrored=mirrored)
+        given |= unknown
+        return cls(**given, camera=camera, mirrored=mirrored)
 
     def __len__(self) -> int:
         return len(self.face_id)

@@ -110,7 +110,7 @@ class _VideoWriter:
         source, rate = None, Fraction(30)
         if self._item.kind == "video":
             source, video = self._stack.enter_context(open_video(self._item.path))
-            rate = Fraction(video.guessed_rate or rate)
+            rate = Fraction(guess.numerator, guess.denominator) if (guess := video.guessed_rate) else rate
         else:
             self._zero_s = time_s
         self._frame_ticks = round(1 / (rate * _TICK_S))
