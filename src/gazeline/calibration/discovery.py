@@ -47,7 +47,7 @@ def find_participants(inputs: Sequence[Input], targets: str | Path | None = None
 
 def _places(inputs: Sequence[Input]) -> dict[Path, Path]:
     """Each folder that holds inputs at any depth, with its place below the folder that was named."""
-    places = {}
+    places: dict[Path, Path] = {}
     for item in inputs:
         places.update(zip(Path(item.path).parents, item.relative.parents, strict=False))
     return dict(sorted(places.items()))

@@ -108,7 +108,9 @@ class FrameReader:
             sizes_wh = np.repeat([one.frame.size_wh for one in seen], counts, axis=0)
             signatures = [_NO_SIGNATURE if f.signature is None else f.signature for one in seen for f in one.faces]
             known = {"features": prediction.features, "signature": np.array(signatures)}
-            arrays = Gazes.of(**interpret(observations, prediction, sizes_wh, self.mirrored), **known).arrays
+            arrays = Gazes.of(
+                None, False, **interpret(observations, prediction, sizes_wh, self.mirrored) | known
+            ).arrays
         return RawChunk(arrays, counts, [one.camera for one in seen], [one.elapsed_s for one in seen], self.mirrored)
 
     def _advance(self, time_s: float | None) -> float:

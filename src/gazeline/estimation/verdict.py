@@ -56,5 +56,5 @@ def judge(prediction: Prediction, head_norm: np.ndarray, in_frame: np.ndarray) -
         (unreadable & in_frame.any(1) & (turned_deg > _HANDOVER_DEG[1]), TURNED_AWAY),
         (unreadable, EYES_HIDDEN),
     )
-    status = np.select(*zip(*reasons, strict=True), OK)
+    status = np.select([holds for holds, _ in reasons], [name for _, name in reasons], OK)
     return Verdict(status, np.where(seen & (status != TURNED_AWAY)[:, None], prediction.eyes_open, np.nan))

@@ -61,7 +61,8 @@ class CameraTracker:
         self, source: str | Path | Iterable[np.ndarray] = "camera:0", record: str | Path | None = None, **options: Any
     ) -> None:
         # A new calibration may be someone else's, so nobody is left out before it has seen them.
-        self._estimator = GazeEstimator(**options | {"one_person": False})
+        options["one_person"] = False
+        self._estimator = GazeEstimator(**options)
         self._calibrator = Calibrator(self._estimator)
         self._epoch_s = time.time() - time.perf_counter()
         self._target_px: tuple[float, float] | None = None

@@ -74,8 +74,13 @@ def calibrate_study(
         raise GazelineError(f"{names[0]}: no table {which} lies beside the recordings")
     check_folder(folder, Provenance(), [OVERVIEW])
     estimator = GazeEstimator(model=model, camera=camera, mirrored=mirrored)
-    settings = {"screen": screen and asdict(screen), "model": estimator.model.sha256, "mirrored": mirrored}
-    settings["camera"] = estimator.camera and estimator.camera.to_dict()
+    lens = estimator.camera and estimator.camera.to_dict()
+    settings = {
+        "screen": screen and asdict(screen),
+        "camera": lens,
+        "model": estimator.model.sha256,
+        "mirrored": mirrored,
+    }
     _make_folder(folder)
     outcomes = []
     for participant in participants:
