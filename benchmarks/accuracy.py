@@ -1,12 +1,15 @@
 """A model's accuracy, end to end, on people whom it was not trained on: rendered whole frames and real portraits.
 
-python benchmarks/accuracy.py PORTRAITS [--frames 600] [--model NAME]
+python benchmarks/accuracy.py PORTRAITS [--frames 600] [--model NAME] [--snapshots FOLDER --groups CSV]
 
 Frames are 640×480 with sensor noise, varied shape and light, and open eyes. The head turns to ±45° and ±25°, and the
 eyes to ±30° and ±20° in the head, all evenly. A face that gets no gaze counts as a guess of "looks at the lens".
+
+With FairFace's held-out photos and its labels.csv, it also gives the pitch of the eye-contact peak by age and race.
 """
 
 import argparse
+import csv
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +18,9 @@ import cv2
 import numpy as np
 
 from gazeline import Camera, GazeEstimator, Gazes, read_photo
-from gazeline.geometry.angles import angle_between_deg, head_rotation, vector_from_angles
-from gazeline.geometry.normalization import HeadPose
+from gazeline.datasets.eye_labels import looks_into_lens
+from gazeline.geometry.angles import angle_between_deg, angles_from_vector, head_rotation, vector_from_angles
+from gazeline.geometry.normalization import HeadPose, aim_at
 from gazeline.synthesis.head import Head
 from gazeline.synthesis.portraits import lift_portrait
 from gazeline.synthesis.render import render
@@ -108,12 +112,34 @@ def report_portraits(estimator: GazeEstimator, photos: list[np.ndarray]) -> None
         print(f"error_deg, {name}: {np.nanmean(claims):.1f}° on {np.isfinite(claims).sum()} of {len(claims)}")
 
 
+def report_groups(model: str, photos: Path, groups: Path) -> None:
+    """The peak is the median pitch, from the line to the lens, of the faces that the renderer would take as portraits."""
+    with groups.open(encoding="utf-8", newline="") as file:
+        labels = {Path(row["file"]).name: row for row in csv.DictReader(file)}
+    estimator, faces = GazeEstimator(model, Camera.pinhole(5 * 224, 224, 224)), defaultdict(list)
+    for path in sorted(photos.glob("*.jpg")):
+        if len(gazes := estimator.photo(read_photo(path))):
+            from_lens = aim_at(gazes.origin_cam_mm[0], gazes.cam_from_head[0]) @ gazes.direction_cam[0]
+            for name in ("All", f"Age {labels[path.name]['age']}", labels[path.name]["race"]):
+                faces[name].append((*np.degrees(angles_from_vector(from_lens)), gazes.status[0] == "eyes_closed"))
+    print("| Group | Faces | With a gaze | `eyes_closed` | At the peak | Its pitch |\n|---|--:|--:|--:|--:|--:|")
+    for name, rows in sorted(faces.items()):
+        gaze_deg, shut = np.array(rows)[:, :2], np.array(rows)[:, 2]
+        peak_deg = gaze_deg[looks_into_lens(gaze_deg), 0]
+        shares = f"{np.isfinite(gaze_deg[:, 0]).mean():.0%} | {shut.mean():.0%}"
+        print(f"| {name} | {len(rows)} | {shares} | {len(peak_deg)} | {np.median(peak_deg):+.1f}° |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("portraits", type=Path)
     parser.add_argument("--frames", type=int, default=600)
     parser.add_argument("--model", default="ares-gaze-small")
+    parser.add_argument("--snapshots", type=Path)
+    parser.add_argument("--groups", type=Path)
     options = parser.parse_args()
+    if options.snapshots:
+        report_groups(options.model, options.snapshots, options.groups)
     photos = [read_photo(path).rgb for path in sorted(options.portraits.glob("*.jpg"))]
     heads = [lift_portrait(photo) for photo in photos]
     estimator = GazeEstimator(options.model, CAMERA)
