@@ -113,7 +113,7 @@ def report_portraits(estimator: GazeEstimator, photos: list[np.ndarray]) -> None
 
 
 def report_groups(model: str, photos: Path, groups: Path) -> None:
-    """The peak is the median pitch, from the line to the lens, of the faces that the renderer would take as portraits."""
+    """The peak is the median pitch, from the line to the lens, of the faces that pass for eye contact."""
     with groups.open(encoding="utf-8", newline="") as file:
         labels = {Path(row["file"]).name: row for row in csv.DictReader(file)}
     estimator, faces = GazeEstimator(model, Camera.pinhole(5 * 224, 224, 224)), defaultdict(list)
