@@ -24,26 +24,28 @@ class Patrol:
         """This frame's share of a round, or a whole and full one after a jump or a long wait."""
         self._settled_s = self._settled_s + elapsed_s if len(known) == self._known_count and not jumped else 0.0
         self._known_count = len(known)
-        if afresh := jumped or elapsed_s >= _ROUND_S:
-            self._round.clear()
-        self._share_owed = 1.0 if afresh else self._share_owed + elapsed_s / _ROUND_S
+        if jumped or elapsed_s >= _ROUND_S:
+            return self._full_round()
+        self._share_owed += elapsed_s / _ROUND_S
         due = []
-        while self._share_owed > 1e-9:
+        while True:
             if not self._round:
-                self._start_round([] if afresh or self._settled_s < _SETTLED_S else known)
+                self._start_round(known)
             if self._share_owed + 1e-9 < self._share_per_search:
-                break
+                return due
             self._share_owed -= self._share_per_search
             due.append(self._round.popleft())
-        return due
 
     def _start_round(self, known: list[Square]) -> None:
         self._rounds += 1
-        narrowest_px = min((square.side_px for square in known), default=0)
-        # Every other time a square is mirrored, so that a face missed once gets a different chance.
-        if self._rounds % 2 and narrowest_px > _LARGE_FACE * self._whole.side_px:
+        large = min((square.side_px for square in known), default=0) > _LARGE_FACE * self._whole.side_px
+        if self._rounds % 2 and large and self._settled_s >= _SETTLED_S:
             self._round.append(Search("far", self._whole, mirrored=self._rounds % 4 == 1))
         else:
-            self._round.extend(search._replace(mirrored=self._full_rounds % 2 == 1) for search in self._plan)
-            self._full_rounds += 1
+            self._round.extend(self._full_round())
         self._share_per_search = 1 / len(self._round)
+
+    def _full_round(self) -> list[Search]:
+        # Every other one is mirrored, so that a face missed once gets a different chance.
+        self._full_rounds += 1
+        return [search._replace(mirrored=self._full_rounds % 2 == 0) for search in self._plan]

@@ -1,5 +1,6 @@
 """Saving pictures as a photo, or as a video that keeps its input's timing and sound."""
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
@@ -69,7 +70,10 @@ def _photo_writer(path: Path, suffix: str, stack: ExitStack) -> WritePicture:
 
     def add_page(image_rgb: np.ndarray, _: float | None) -> None:
         nonlocal pages
-        pages = pages or stack.enter_context(AppendingTiffWriter(stack.enter_context(path.open("w+b"))))
+        if pages is None:
+            pages = AppendingTiffWriter(stack.enter_context(path.open("w+b")))
+            # Unless it is marked as closed, it goes back to the closed file when collected, and Python 3.13 says so.
+            stack.callback(io.BytesIO.close, pages)
         Image.fromarray(image_rgb).save(pages, "TIFF", compression="tiff_adobe_deflate")
         pages.newFrame()
 
