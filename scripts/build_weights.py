@@ -16,8 +16,8 @@ from gazeline import __version__
 
 LONDON_RENDERS, FAIRFACE_RENDERS = 14_000, 40_000
 FAIRFACE_PORTRAITS = 5_000
-REAL_COPIES = 100_000
-DOWN_GAIN = 1.7
+REAL_COPIES = 80_000
+DOWN_GAIN = 1.6
 OWN_TEACHERS = ("ares-gaze-small.0.2.0", "facebook/dinov2-small")
 MODELS = ("ares-gaze-small", "cadse-small")
 
@@ -83,7 +83,7 @@ def main() -> None:
     real = real_faces(fairface_photos, [options.intel, options.mediapipe], fairface)
     for name in [options.only] if options.only else MODELS:
         run, model = options.work / name, options.output / f"{name}.{__version__}.onnx"
-        # Given twice, the real faces make four fifths of each batch.
+        # Given twice, the real faces make three quarters of each batch.
         gazeline(
             "train",
             Path(__file__).with_name("recipes") / f"{name}.yaml",

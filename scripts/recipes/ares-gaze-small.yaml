@@ -4,7 +4,7 @@ init: ares-gaze-small.0.2.0
 architecture:
   outputs: [error_deg, eyes_open, head, eyes_seen, eyes_shut]
 epochs: null
-max_steps: 8000
+max_steps: 6000
 learning_rate: 1e-3
 weight_decay: 0.05
 ema: 0.999

@@ -55,6 +55,12 @@ def test_the_stated_error_is_near_the_true_one(crowd):
     assert labels.error_deg.mean() == pytest.approx(np.linalg.norm(labels.gaze_deg - gaze_deg, axis=1).mean(), rel=0.07)
 
 
+def test_a_teacher_may_abstain():
+    labels = agree([Opinion(np.array([[0, 50.0], [np.nan] * 2])), Opinion(np.full((2, 2), np.nan))], np.zeros((2, 2)))
+    np.testing.assert_equal(labels.gaze_deg, [[0, 50], [np.nan] * 2])
+    assert labels.error_deg[0] == 8
+
+
 def test_a_profile_has_its_full_turn_no_gaze_and_one_eye():
     labels = agree([Opinion(np.zeros((2, 2)), eyes_seen=np.ones((2, 2)))], np.array([[0, 0], [0, 57.0]]))
     assert labels.head_deg[1, 1] > 75

@@ -12,10 +12,12 @@ from gazeline.labelling.eye_contact import LENS_DEG, find_eye_contact, misread_p
 from gazeline.labelling.opinion import Opinion
 
 # Between these readings, teachers fall ever further short of a look down.
-_STRETCHED_DEG, _LOWEST_DEG = (-25.0, -3.0), -55.0
+_STRETCHED_DEG, _LOWEST_DEG = (-25.0, -4.0), -55.0
 # Labels move only part of the way to the lens: a student of too many zeros reads every real face as eye contact.
-_KEPT_AT_LENS = 0.4
-_LONE_TEACHER_ERROR_DEG = 7.0
+_KEPT_AT_LENS = 0.3
+# Errors that were measured at eye contact fade out over this range of yaw.
+_NEAR_LENS_DEG = (10, 30)
+_LONE_TEACHER_ERROR_DEG = 8.0
 
 
 class Labels(NamedTuple):
@@ -34,7 +36,7 @@ def agree(opinions: Sequence[Opinion], head_deg: np.ndarray, snapshots: bool = F
 
     >>> teachers = [Opinion(np.array([[-15.0, yaw]])) for yaw in (8, 12)]
     >>> agree(teachers, np.zeros((1, 2)), down_gain=1.5).gaze_deg.tolist()
-    [[-21.0, 10.0]]
+    [[-20.5, 10.0]]
     """
     unknown = np.full(head_deg.shape, np.nan)
     heads, opens, seens = (_given(opinions, field) for field in ("head_deg", "eyes_open", "eyes_seen"))
@@ -45,8 +47,12 @@ def agree(opinions: Sequence[Opinion], head_deg: np.ndarray, snapshots: bool = F
     covered = (seen == 0).all(1)
 
     gazes_deg, chance = np.array(_given(opinions, "gaze_deg"), float), unknown[:, 0]
+    # A teacher who abstains is given the others' mean, which leaves that mean as it is.
+    answered = np.isfinite(gazes_deg).all(2)
+    counts = answered.sum(0)
+    gazes_deg = np.where(answered[..., None], gazes_deg, np.nansum(gazes_deg, 0) / counts.clip(1)[:, None])
     if snapshots:
-        readable = ~(eyes_open.mean(1) < SURELY_OPEN_APERTURE) & ~covered
+        readable = ~(eyes_open.mean(1) < SURELY_OPEN_APERTURE) & ~covered & answered.all(0)
         gazes_deg, chance = _corrected(gazes_deg, head_deg, readable, _given(opinions, "appearance"))
     near_lens_deg = LENS_DEG + _KEPT_AT_LENS * (gazes_deg.mean(0) - LENS_DEG)
     stretch_deg = (down_gain - 1) * (gazes_deg[..., 0].clip(*_STRETCHED_DEG) - _STRETCHED_DEG[1])
@@ -54,12 +60,11 @@ def agree(opinions: Sequence[Opinion], head_deg: np.ndarray, snapshots: bool = F
     gaze_deg = (gazes_deg.mean(0) + stretch_deg.mean(0)[:, None] * (1, 0)).clip((_LOWEST_DEG, -np.inf))
     gaze_deg = near_lens_deg + elsewhere[:, None] * (gaze_deg - near_lens_deg)
     gazes_deg[..., 0] += elsewhere * stretch_deg
-    gaze_deg[covered | (abs(head_deg[:, 1]) > TURNED_AWAY_DEG)] = np.nan
+    gaze_deg[covered | (counts == 0) | (abs(head_deg[:, 1]) > TURNED_AWAY_DEG)] = np.nan
 
     # Teachers share about a third of their errors, so the mean of two or three is about as wrong as they are spread.
-    error_deg = np.full(len(head_deg), _LONE_TEACHER_ERROR_DEG)
-    if len(gazes_deg) > 1:
-        error_deg = np.sqrt(gazes_deg.var(0, ddof=1).sum(1))
+    spread_deg = np.sqrt(gazes_deg.var(0).sum(1) * len(gazes_deg) / (counts - 1).clip(1))
+    error_deg = np.where(counts > 1, spread_deg, _LONE_TEACHER_ERROR_DEG)
     facing = seen_from_pose(vector_from_angles(*np.radians(head_deg).T))
     return Labels(gaze_deg, head_deg, eyes_open, np.where(facing == 1, seen, facing), error_deg, chance)
 
@@ -70,7 +75,8 @@ def _corrected(
     """The teachers' gazes, less the errors that they make at eye contact, and each face's chance of eye contact."""
     chance, leaks = find_eye_contact(gazes_deg, head_deg[:, 1], readable)
     errors_deg = np.zeros_like(gazes_deg)
-    errors_deg[..., 1] = leaks[:, None] * np.nan_to_num(head_deg[:, 1])
+    nearness = np.interp(abs(gazes_deg[..., 1].mean(0)), _NEAR_LENS_DEG, (1, 0))
+    errors_deg[..., 1] = leaks[:, None] * nearness * np.nan_to_num(head_deg[:, 1])
     pitch_deg = gazes_deg[..., 0].mean(0)
     # Each correction finds more of the children who look into the lens, and so improves the next.
     for _ in range(3 if appearances else 0):

@@ -12,10 +12,12 @@ from gazeline.labelling.opinion import Faces, Opinion
 
 _INPUT_PX = 60
 _EYE_MM = 50.0
+# It never reads a yaw much above 40°.
+_REACH_DEG = 32.0
 
 
 class IntelTeacher:
-    """Judges the gaze."""
+    """Judges the gaze of faces that are turned, and look, no further than its reach."""
 
     def __init__(self, path: Path) -> None:
         # Importing OpenVINO would otherwise send a usage event.
@@ -40,7 +42,9 @@ class IntelTeacher:
             inputs = {"left_eye_image": left, "right_eye_image": right, "head_pose_angles": head[None]}
             vectors.append(self._network(inputs)[0][0])
         x, y, z = np.transpose(vectors)
-        return Opinion(gaze_deg=np.degrees(angles_from_vector(np.c_[x, -y, -abs(z)])).T)
+        gaze_deg = np.degrees(angles_from_vector(np.c_[x, -y, -abs(z)])).T
+        gaze_deg[np.fmax(abs(gaze_deg[:, 1]), abs(faces.head_deg[:, 1])) > _REACH_DEG] = np.nan
+        return Opinion(gaze_deg)
 
 
 def _blob(image_rgb: np.ndarray) -> np.ndarray:

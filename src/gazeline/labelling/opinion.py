@@ -31,7 +31,10 @@ class Faces(NamedTuple):
 
 
 class Opinion(NamedTuple):
-    """Each is (N, 2), or None if the teacher does not judge it. Angles are pitch and yaw in the normalised camera."""
+    """Each is (N, 2), or None if the teacher does not judge it. It may leave out a gaze as NaN.
+
+    Angles are pitch and yaw in the normalised camera.
+    """
 
     gaze_deg: np.ndarray | None = None
     head_deg: np.ndarray | None = None
