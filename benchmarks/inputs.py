@@ -67,7 +67,10 @@ class Inputs:
         return self._copies("webcam", photos[:: max(len(photos) // count, 1)], count)
 
     def portraits(self, _: int = 0) -> Path:
-        return self._copies("portraits", [self._scene(1)], 3)
+        folder = self._copies("portraits", [self._scene(1)], 3)
+        # The renderer is compiled at its first use, which no timed run should pay for.
+        self._new("first", lambda path: time_command("synthesize", folder, "-n", 1, "--workers", 1, "-o", path))
+        return folder
 
     def rendered(self, count: int, *options: str) -> Path:
         command = "synthesize", self.portraits(), "-n", count, *options, "-o"
