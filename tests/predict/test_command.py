@@ -176,7 +176,8 @@ def test_one_person_keeps_one_of_two(run):
     save_photo("two.png", np.hstack([portrait(), portrait()]))
     both, one = run("two.png"), run("two.png", "--one-person")
     assert [len(result.out.splitlines()) - 1 for result in (both, one)] == [2, 1]
-    assert (both.errors, one.errors) == ([], ["Frames: 1, 100.0% with a face. People set aside: 1. Failures: 0."])
+    closing = "Frames: 1, 100.0% with a face. Usable gaze: 100.0% of faces. People set aside: 1. Failures: 0."
+    assert (both.errors, one.errors) == ([], [closing])
     for _ in "made", "already done":
         assert "People set aside: 1." in run("two.png", "--one-person", "-o", "t/").errors[0]
 

@@ -1,13 +1,16 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from media.clips import cut_short, read_csv
 from predict.footage import BLANK, contents, save_clip, save_photo, visible
 
 import gazeline
 from gazeline.estimation.model import GazeModel
+from gazeline.estimation.result import Gazes
 
 
 @pytest.fixture
@@ -35,11 +38,25 @@ def test_tables_mirror_the_folders_and_equal_single_runs(study, run):
     tables = contents("out", "*.csv")
     assert sorted(tables) == ["a.csv", "p1/day 1/b.csv", "p1/photos.csv"]
     assert tables["p1/day 1/b.csv"].decode() == run("in/p1/day 1/b.MOV").out
-    assert study.result.errors == ["Tables: 3 made, 0 already done. Frames: 14, 92.9% with a face. Failures: 0."]
+    assert study.result.errors == [
+        "Tables: 3 made, 0 already done. Frames: 14, 92.9% with a face. Usable gaze: 100.0% of faces. Failures: 0."
+    ]
     record = json.loads(Path("out/study.json").read_text())
     assert record["finished"]
     assert (record["files"]["model"], record["settings"]["model"]) == (GazeModel().path.name, GazeModel().sha256)
     assert record["tables"]["p1/photos.csv"].items() >= {"frames": 2, "frames_with_face": 1}.items()
+
+
+def test_faces_without_a_gaze_do_not_count_as_usable(run, monkeypatch):
+    seen = Gazes.of(direction_cam=[[0.0, 0, -1]] * 4).without_gaze(np.arange(4) > 0, "eyes_hidden")
+    frames = [(SimpleNamespace(index=index, time_s=index / 30), gazes) for index, gazes in enumerate([seen, seen[:0]])]
+    monkeypatch.setattr("gazeline.batch.writer.estimate_frames", lambda *_: (result for result in frames))
+    save_clip("in/a.mp4", 2)
+    for _ in "made", "already done":
+        assert "Frames: 2, 50.0% with a face. Usable gaze: 25.0% of faces." in run("in", "-o", "out/").errors[0]
+        record = json.loads(Path("out/study.json").read_text())
+        for counts in record["summary"], record["tables"]["a.csv"]:
+            assert (counts["faces"], counts["faces_with_gaze"]) == (4, 1)
 
 
 def test_only_what_is_missing_or_changed_is_done_again(study):

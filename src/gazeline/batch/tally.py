@@ -18,17 +18,22 @@ class Tally:
     warnings: list[str] = field(default_factory=list)
     worth_retrying: bool = False  # a failure lay with the machine, not with the file's content
     people_set_aside: int = 0  # by `one_person`, counted in each input
+    faces: int = 0  # counted in each frame
+    faces_with_gaze: int = 0
 
     def __str__(self) -> str:
         share = self.frames_with_face / max(self.frames, 1)
+        usable = f" Usable gaze: {self.faces_with_gaze / self.faces:.1%} of faces." if self.faces else ""
         set_aside = f" People set aside: {self.people_set_aside:,}." if self.people_set_aside else ""
-        return f"Frames: {self.frames:,}, {share:.1%} with a face.{set_aside} Failures: {len(self.failures)}."
+        return f"Frames: {self.frames:,}, {share:.1%} with a face.{usable}{set_aside} Failures: {len(self.failures)}."
 
     def add(self, other: "Tally", report: Report = lambda line: None) -> None:
         """Count `other` in, and report its failures and those of its warnings that are new."""
         new_warnings = [line for line in other.warnings if line not in self.warnings]
         self.frames += other.frames
         self.frames_with_face += other.frames_with_face
+        self.faces += other.faces
+        self.faces_with_gaze += other.faces_with_gaze
         self.failures += other.failures
         self.warnings += new_warnings
         self.worth_retrying |= other.worth_retrying

@@ -81,6 +81,8 @@ class RowWriter:
                             save((frame, gazes))
                         self.tally.frames += 1
                     self.tally.frames_with_face += bool(len(gazes))
+                    self.tally.faces += len(gazes)
+                    self.tally.faces_with_gaze += int(gazes.has_gaze.sum())
                     self.tally.people_set_aside += len(set(gazes.set_aside) - set_aside)
                     set_aside.update(gazes.set_aside)
                     if live:
