@@ -48,6 +48,13 @@ def test_a_trial_with_nobody_in_view_is_unknown(tmp_path, table):
     assert cells(trials, "person", *TIMES) == [("0", 0, 0, 0, 1, "", None)]
 
 
+@pytest.mark.parametrize(("clock_s", "noted"), [(0, False), (0.067, False), (1.4, True), (1.8e9, False)])
+def test_a_clock_that_is_not_a_player_s_is_pointed_out(tmp_path, clock_s, noted):
+    table = write_table(tmp_path / "t.csv", Actor(DESK_SEAT, LOOKS), clock_s=clock_s)
+    trials = typed(tmp_path, "trials.csv", f"trial,start_s,end_s\na,{clock_s + 1},{clock_s + 2}")
+    assert ["starts at 1.40 s" in note for note in summarize(table, trials=trials).notes] == [True] * noted
+
+
 def test_areas_in_pixels_may_change_with_the_trial(tmp_path, table):
     areas = "area,x_px,y_px,width_px,height_px,trial\nball,0,200,600,600,cat\nball,1300,200,600,600,DOG\n"
     areas += "cup,0,200,600,600,dog\n"

@@ -9,6 +9,7 @@ from gazeline.spreadsheets import read_sheet
 
 TRIAL_COLUMNS = ("trial", "start_s", "end_s")
 _OVERHANG_S = 0.25  # typed times are rounded
+_LATE_CLOCK_S = 0.1, 1e9  # from more than an encoder's delay, up to a camera's Unix time
 
 
 class Trial(NamedTuple):
@@ -54,6 +55,11 @@ class Trials:
             if start_s < recording.start_s - _OVERHANG_S or end_s > recording.end_s + _OVERHANG_S:
                 beyond.append(row)
         notes = [] if rows else [f"{self._sheet.path}: no trial belongs to {recording.source}"]
+        if rows and _LATE_CLOCK_S[0] < recording.zero_s < _LATE_CLOCK_S[1]:
+            notes.append(
+                f"{self._sheet.path}: the clock of {recording.source} starts at {recording.zero_s:.2f} s, where a "
+                "player shows 0; if you read its trials' times off a player, add that to them"
+            )
         if beyond:
             more = f", as do {len(beyond) - 1} more" if len(beyond) > 1 else ""
             cause = f"trial {self.all[beyond[0]].name!r} reaches outside {extent(recording)}{more}"
