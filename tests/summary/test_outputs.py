@@ -183,3 +183,11 @@ def test_recordings_with_nobody_or_one_frame(tmp_path):
 def test_the_citation_is_that_of_the_project():
     cited = yaml.safe_load((ROOT / "CITATION.cff").read_bytes())
     assert all(text in CITATION for text in (cited["authors"][0]["name"], cited["abstract"][:-1], cited["version"]))
+
+
+def test_an_earlier_report_is_pointed_out_when_faces_are_left_out(tmp_path):
+    summarize(write_table(tmp_path / "t.csv", *pair()), tmp_path / "out")
+    table = write_table(tmp_path / "t.csv", Actor(DESK_SEAT, [(4, LENS)]))
+    [note] = summarize(table, tmp_path / "out", faces=False).notes
+    assert "report.html.earlier1: this earlier report may show faces" in note
+    assert not summarize(table, tmp_path / "out").notes

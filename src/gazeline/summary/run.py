@@ -80,6 +80,8 @@ def summarize(
         for name, own in columns.items():
             write_csv(draft(f"{name}.csv"), own, getattr(summary, name))
         outputs.finish(summary)
+    for path in () if faces else sorted(folder.glob(f"{REPORT}.earlier*")):
+        note(f"{path}: this earlier report may show faces; move it away before you share the folder")
     return summary
 
 
