@@ -61,7 +61,7 @@ def test_a_conversation_study():
 def test_a_looking_time_study():
     follow("docs/looking-time-study.md")
     page = (ROOT / "docs/looking-time-study.md").read_text("utf-8")
-    rows = read_rows(Path("results/trials.csv"))
+    rows = read_rows(Path("by-side/trials.csv"))
     assert [row["first_look"] for row in rows] == ["right", "left"]
     for row in rows:
         *times_s, first, latency_s = re.search(rf"^\| {row['trial']} \| (.*) \|$", page, re.M)[1].split(" | ")
