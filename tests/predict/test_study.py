@@ -107,15 +107,16 @@ def test_failures_are_named_on_every_run(study):
 def test_a_passing_failure_is_tried_again(study, monkeypatch):
     save_photo("in/x.png")
     save_photo("in/y.png")
-    estimate = gazeline.GazeEstimator.photo
+    estimate = gazeline.GazeEstimator.photos
 
-    def run_out_of_memory(self, frame):
-        if frame.source.endswith("x.png"):
+    def run_out_of_memory(self, frames, **options):
+        frames = list(frames)
+        if any(frame.source.endswith("x.png") for frame in frames):
             raise MemoryError
-        return estimate(self, frame)
+        return estimate(self, frames, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(gazeline.GazeEstimator, "photo", run_out_of_memory)
+        patch.setattr(gazeline.GazeEstimator, "photos", run_out_of_memory)
         assert study(status=1) == ["a.csv", "b.csv", "photos.csv"]
     assert "x.png: MemoryError" in study.result.errors[0]
     assert study() == ["photos.csv"]
