@@ -19,7 +19,8 @@ FAIRFACE_PORTRAITS = 5_000
 REAL_COPIES = 80_000
 DOWN_GAIN = 1.6
 OWN_TEACHERS = ("ares-gaze-small.0.2.0", "facebook/dinov2-small")
-MODELS = ("ares-gaze-small", "cadse-small")
+# Each with its export. The default's scale leaves about 85% of renders of held-out people within their error_deg.
+MODELS = {"ares-gaze-small": ("--int8", "--error-scale", 0.85), "cadse-small": ()}
 
 
 def gazeline(*arguments: object) -> None:
@@ -94,8 +95,7 @@ def main() -> None:
             "-o",
             run,
         )
-        int8 = ["--int8"] if name == "ares-gaze-small" else []
-        gazeline("export", run, "-o", model, "--weights", "--name", name, "--data", real, *int8)
+        gazeline("export", run, "-o", model, "--weights", "--name", name, "--data", real, *MODELS[name])
 
 
 if __name__ == "__main__":

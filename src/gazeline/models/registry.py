@@ -6,7 +6,7 @@ from pathlib import Path
 from gazeline.errors import UsageError
 from gazeline.geometry.crops import CropSpec
 from gazeline.models.settings import suggestion
-from gazeline.models.spec import AresGaze, Backbone, Cadse, Custom, ModelSpec, module_name
+from gazeline.models.spec import AresGaze, Backbone, Cadse, Custom, ModelSpec, Output, module_name
 
 SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
 DEFAULT_MODEL = "ares-gaze-small"
@@ -23,8 +23,10 @@ _BOTH = CropSpec()
 _EYES = CropSpec(face_px=None)
 _FACE = CropSpec(eye_size_wh=None)
 _SMALL_EYES = CropSpec(face_px=None, face_grey=True, eye_size_wh=(64, 40), equalize_eyes=False)
+_SMALL_FACE = CropSpec(face_px=112, face_grey=True, eye_size_wh=None)
 _LARGE_FACE = CropSpec(face_px=224, eye_size_wh=None)
 
+_OUTPUTS: tuple[Output, ...] = ("error_deg", "eyes_open", "head", "eyes_seen", "eyes_shut")
 _SMALL_BRANCH = Backbone(
     widths=(32, 64),
     blocks=(1, 1),
@@ -42,7 +44,7 @@ _SMALL_ARES = AresGaze(
     eyes=replace(_SMALL_BRANCH, stem_width=32, widths=(32, 64, 128), blocks=(2, 2, 1), attention_stages=(3,)),
     standardize=True,
     head_norm=True,
-    outputs=("error_deg", "eyes_open", "head"),
+    outputs=_OUTPUTS,
     surround_blur=0.7,
 )
 _SMALL_CADSE = Cadse(
@@ -60,7 +62,7 @@ _SMALL_CADSE = Cadse(
     dropout=0.0,
     standardize=True,
     head_norm=True,
-    outputs=("error_deg", "eyes_open", "head"),
+    outputs=_OUTPUTS,
 )
 
 
@@ -85,17 +87,29 @@ class Weights:
 # Oldest first. A name without a tag means its last row, both as weights and as an architecture.
 WEIGHTS = (
     Weights(
-        ModelSpec("ares-gaze-small", _SMALL_EYES, _SMALL_ARES),
+        ModelSpec("ares-gaze-small", _SMALL_EYES, replace(_SMALL_ARES, outputs=_OUTPUTS[:3])),
         "0.2.0",
         "427cce860d04bf6fbb3a525debcd14005a1515915efaf3d5f2c287d6dee8d602",
         "b1682f25a94b6734a2bdd371521faca3c6f1666f3fc03d3f8b9ae79aa0844c1f",
         former_name="ares-gaze-small-focused",
     ),
     Weights(
-        ModelSpec("cadse-small", CropSpec(face_px=112, face_grey=True, eye_size_wh=None), _SMALL_CADSE),
+        ModelSpec("cadse-small", _SMALL_FACE, replace(_SMALL_CADSE, outputs=_OUTPUTS[:3])),
         "0.2.0",
         "7bef1fe418e936afd53c3fed8e7f116890a454ed366e929b051005864ab008a1",
         "0e79f8d0ca0fa650ae35177e117601525b5d36d910918252cc890b845a3d0a1f",
+    ),
+    Weights(
+        ModelSpec("ares-gaze-small", _SMALL_EYES, _SMALL_ARES),
+        "0.3.0",
+        "2062affa27ed089dcaa0976469cdb44e6b7eae0c65677bec204dcc71f95c035c",
+        "1a16331f4caa3bd5d0939a682d636a79b5d30640bd285397f62499ca8c99b713",
+    ),
+    Weights(
+        ModelSpec("cadse-small", _SMALL_FACE, _SMALL_CADSE),
+        "0.3.0",
+        "1e8f68eddb31571eaab2775656f438706b1297a7bd2f4868f2b430ddf4e2e31a",
+        "69b5e971c12f32908374be69fe703afff65c63335bbe084fc3622242c1b2d40c",
     ),
 )
 

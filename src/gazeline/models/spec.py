@@ -16,6 +16,7 @@ from gazeline.models.settings import Chance, Count, Positive, Share, Whole, diff
 from gazeline.storage.records import RecordFormat
 
 METADATA_KEY = "gazeline"
+Output = Literal["error_deg", "eyes_open", "head", "eyes_seen", "eyes_shut"]
 _Hashes = Annotated[str, Meta(pattern="^([0-9a-f]{64})*$")]
 
 
@@ -69,7 +70,7 @@ class Architecture:
     head_width: Whole = 128  # 0 for a single linear layer
     head_norm: bool = False  # without it, Adam silences most hidden units behind a flattened map
     dropout: Share = 0.0
-    outputs: tuple[Literal["error_deg", "eyes_open", "head", "eyes_seen", "eyes_shut"], ...] = ()  # beside gaze
+    outputs: tuple[Output, ...] = ()  # beside gaze
 
     def __post_init__(self) -> None:
         validate(self)
