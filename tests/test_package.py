@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import yaml
@@ -23,6 +25,15 @@ def test_the_face_networks_are_installed_with_their_licence():
     folder = Path(gazeline.__file__).parent / "faces" / "networks"
     assert len(list(folder.glob("*.tflite"))) == 4
     assert "Apache License" in (folder / "LICENSE").read_text("utf-8")
+
+
+def test_imports_run_one_way():
+    package, sorter = Path(gazeline.__file__).parent, TopologicalSorter()
+    for path in package.rglob("*.py"):
+        own = path.relative_to(package).parts[0].removesuffix(".py")
+        sorter.add(own, *set(re.findall(r"(?:from|import) gazeline\.(\w+)", path.read_text("utf-8"))) - {own})
+    order = list(sorter.static_order())  # raises at a cycle
+    assert order.index("geometry") < order.index("estimation") < order.index("cli")
 
 
 def test_a_legacy_encoding_does_not_stop_the_command():

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from gazeline.cli.app import app
 from gazeline.errors import GazelineError, UsageError
+from gazeline.estimation import catalogue
 from gazeline.estimation.model import GazeModel
-from gazeline.models import catalogue
 from gazeline.models.registry import MODELS, WEIGHTS, shipped_weights
 from gazeline.models.weights import load_model
 

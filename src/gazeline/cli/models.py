@@ -9,7 +9,7 @@ import typer
 
 def models(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False) -> None:
     """List the models: their size, their cost for one face, and the tags of the shipped weights."""
-    from gazeline.models.catalogue import list_models
+    from gazeline.estimation.catalogue import list_models
 
     rows = list_models()
     if as_json:
