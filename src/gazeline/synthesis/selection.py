@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeline.datasets.eye_labels import looks_into_lens
-from gazeline.datasets.readers.photos import subject_of
+from gazeline.datasets.readers.photos import find_photos, subject_of
 from gazeline.datasets.samples import Skip
 from gazeline.errors import GazelineError
 from gazeline.estimation.estimator import GazeEstimator
 from gazeline.estimation.result import Gazes
 from gazeline.geometry.angles import angles_from_vector
 from gazeline.geometry.normalization import aim_at
-from gazeline.media.inputs import find_inputs
 from gazeline.media.photos import read_photo
 from gazeline.parallel import map_unordered
 from gazeline.progress import progress_bar
@@ -33,8 +32,7 @@ class Selection(NamedTuple):
 
 def choose_portraits(photos: str | Path, scratch: Path, judge: Path | None, workers: int | None) -> Selection:
     """Save a `Head` in `scratch` for each suitable photo. Without a model to judge, all look into the lens."""
-    found = [one for one in find_inputs([photos]) if one.kind == "photo"]
-    if not found:
+    if not (found := find_photos(photos)):
         raise GazelineError(f"{photos}: no photos in it")
     tasks = [(one.source, subject_of(one.relative), scratch / f"{n}.npz") for n, one in enumerate(found)]
     errors: dict[int, GazelineError] = {}

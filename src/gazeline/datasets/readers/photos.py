@@ -10,12 +10,13 @@ import numpy as np
 from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.readers.raw import Photo, photo_jobs
 from gazeline.datasets.samples import Plan, Sample, Skip
+from gazeline.datasets.writer import CONTACT_SHEET, SKIPPED_TABLE
 from gazeline.errors import GazelineError
 from gazeline.faces import Face, find_faces
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.head_pose import fit_head_pose
 from gazeline.geometry.normalization import Normalization, view_face
-from gazeline.media.inputs import find_inputs
+from gazeline.media.inputs import Input, find_inputs
 
 DATASET = "photos"
 # A face that fills the picture was cropped, not photographed from a hand's breadth away.
@@ -23,13 +24,21 @@ _MIN_FOCAL_PER_FACE = 4.0
 
 
 def plan(raw: Path, options: PrepareOptions) -> Plan:
-    found = [one.relative for one in find_inputs([raw]) if one.kind == "photo"]
+    found = [one.relative for one in find_photos(raw)]
     if not raw.is_dir() or not found:
         raise GazelineError(f"{raw}: expected a folder with photos in it")
     photos = [Photo(path.as_posix(), subject_of(path), None) for path in found]
     camera, normalization = Camera.load(options.camera) if options.camera else None, options.normalized()
     jobs = photo_jobs(raw, photos, partial(_convert, normalization, camera))
     return Plan(DATASET, jobs, normalization, options.grey, notes=["The faces have no gaze labels."])
+
+
+def find_photos(folder: str | Path) -> list[Input]:
+    """Less the contact sheets and renders that earlier runs wrote below the folder."""
+    photos = [one for one in find_inputs([folder]) if one.kind == "photo"]
+    sheets = [one.relative for one in photos if one.relative.name == CONTACT_SHEET]
+    outputs = {sheet.parent for sheet in sheets if Path(folder, sheet.parent, SKIPPED_TABLE).is_file()} - {Path()}
+    return [one for one in photos if one.relative not in sheets and outputs.isdisjoint(one.relative.parents)]
 
 
 def subject_of(relative: Path) -> str:
