@@ -1,3 +1,4 @@
+import shutil
 import sys
 import zipfile
 from functools import partial
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 
 from gazeline.cli.app import app
 from gazeline.datasets.prepare import prepare
+from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.datasets.samples import Job, Plan
 from gazeline.datasets.store import PreparedData
 from gazeline.datasets.writer import write_store
@@ -18,6 +20,7 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angle_between_deg, vector_from_angles
 from gazeline.labelling import teachers
 from gazeline.labelling.label import label_faces
+from gazeline.models.resolve import model_path
 from gazeline.synthesis.portraits import lift_portrait
 from gazeline.synthesis.shots import shoot_sample
 
@@ -55,6 +58,13 @@ def test_photos_become_faces_without_labels(faces):
     assert faces.skipped == {"no face found": 1}
 
 
+def test_earlier_results_among_the_photos_are_no_photos(faces, tmp_path):
+    shutil.copytree(faces.folder.parent / "photos" / "ada", tmp_path / "ada")
+    shutil.copytree(faces.folder, tmp_path / "earlier")
+    again = prepare("photos", tmp_path, tmp_path / "faces", workers=1)
+    assert (again.columns["source"].tolist(), again.skipped) == (["ada/1.jpg", "ada/2.jpg"], {})
+
+
 def test_from_photos_to_an_adapted_model(faces, tmp_path):
     assert "3 of 3 faces" in run("label", faces.folder, "-o", tmp_path / "labelled", "--workers", 1)
     labelled = PreparedData(tmp_path / "labelled")
@@ -79,6 +89,24 @@ def test_a_second_run_asks_no_teacher_again(faces, tmp_path, monkeypatch):
     first = label_faces(faces.folder, tmp_path, workers=1).gaze_norm
     monkeypatch.setattr(teachers, "_note", lambda *_: pytest.fail("asked again"))
     assert np.array_equal(label_faces(faces.folder, tmp_path, grey=True, workers=1).gaze_norm, first)
+
+
+def test_a_teacher_named_twice_is_no_surer(faces, tmp_path):
+    copy = shutil.copy(model_path("ares-gaze-small"), tmp_path / "copy.onnx")
+    labelled = label_faces(faces.folder, tmp_path / "out", ["ares-gaze-small", copy], workers=1)
+    assert labelled.label_error_deg.tolist() == [8] * 3
+
+
+def test_a_wrong_output_or_examples_are_refused_before_any_teacher_is_asked(faces, tmp_path, monkeypatch):
+    monkeypatch.setattr(teachers, "_note", lambda *_: pytest.fail("asked"))
+    (tmp_path / "samples.csv").write_text("mine")
+    with pytest.raises(GazelineError, match="gazeline did not make this file"):
+        label_faces(faces.folder, tmp_path, workers=1)
+    with pytest.raises(GazelineError, match="only a pretrained network learns from --examples"):
+        label_faces(faces.folder, tmp_path / "out", examples=[faces.folder], workers=1)
+    affine = prepare("photos", faces.folder.parent / "photos", tmp_path / "affine", PrepareOptions("affine"), 1)
+    with pytest.raises(GazelineError, match="affine: prepare it with the default normalisation"):
+        label_faces(faces.folder, tmp_path / "out", ["ares-gaze-small", "some/network"], [affine.folder], workers=1)
 
 
 def test_a_mesh_bundle_judges_the_lids(faces, tmp_path):
@@ -124,6 +152,9 @@ def test_a_pretrained_network_learns_from_examples(tmp_path):
     assert np.corrcoef(opinion.gaze_deg[~examples.shut, 1], examples.columns["yaw_deg"][~examples.shut])[0, 1] > 0.6
     appearance = teachers.find_teachers(tmp_path / "net", snapshots=True)[0]
     assert teachers.ask(appearance, unlabelled, tmp_path / "notes").appearance.shape == (40, 96)
+    (tmp_path / "net" / "model.safetensors").write_text("cut short")
+    with pytest.raises(GazelineError, match="net: could not be loaded"):
+        teachers.ask(appearance, unlabelled, tmp_path / "notes")
 
 
 @pytest.mark.parametrize(

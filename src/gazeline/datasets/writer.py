@@ -91,8 +91,7 @@ def write_store(
     face_shape = (size, size) if plan.grey else (size, size, 3)
     shards = [_Shard(job, folder / SHARDS / f"{_digest(job, face_shape)}.npy", face_shape) for job in plan.jobs]
     names = [shard.images.stem for shard in shards]
-    origin = os.path.realpath(raw) if raw else ""
-    provenance = Provenance(origin, {"shards": hashlib.sha256("".join(names).encode()).hexdigest()}, origin)
+    provenance = _provenance(raw, names)
     inherited = _check_folder(folder, provenance)
     with locked(folder, SHARDS, wait=False):
         (folder / SHARDS).mkdir(exist_ok=True)
@@ -108,6 +107,16 @@ def write_store(
             for name, picture in ((CONTACT_SHEET, draw_contact_sheet(data)), (DISTRIBUTIONS, draw_distributions(data))):
                 draft(name).write_bytes(cv2.imencode(Path(name).suffix, picture[..., ::-1])[1].tobytes())
     return data
+
+
+def check_store(folder: Path, raw: str | Path) -> None:
+    """Raise now, before long work, if `write_store` would refuse the folder."""
+    _check_folder(folder, _provenance(raw, []))
+
+
+def _provenance(raw: str | Path | None, shard_names: list[str]) -> Provenance:
+    origin = os.path.realpath(raw) if raw else ""
+    return Provenance(origin, {"shards": hashlib.sha256("".join(shard_names).encode()).hexdigest()}, origin)
 
 
 def _check_folder(folder: Path, provenance: Provenance) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 from transformers import AutoModel
 from transformers.utils import logging
@@ -16,11 +17,12 @@ class Backbone:
     """Only safetensors are read, and none of the model's own code runs."""
 
     def __init__(self, name: str) -> None:
+        self._name = name
         logging.disable_progress_bar()
         logging.set_verbosity_error()
         try:
             self._network = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False).eval()
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, SafetensorError) as error:
             raise GazelineError(f"{name}: could not be loaded ({str(error).splitlines()[0]})") from error
         if self._network.main_input_name != "pixel_values":
             raise GazelineError(f"{name}: not a network for pictures")
@@ -34,5 +36,8 @@ class Backbone:
         return torch.cat([self._read(part.permute(0, 3, 1, 2)) for part in pixels.split(_IMAGES_AT_ONCE)]).numpy()
 
     def _read(self, pixels: Tensor) -> Tensor:
-        features = self._network(pixels, **self._options).last_hidden_state
+        try:
+            features = self._network(pixels, **self._options).last_hidden_state
+        except (RuntimeError, ValueError) as error:
+            raise GazelineError(f"{self._name}: cannot read small pictures ({str(error).splitlines()[0]})") from error
         return features.flatten(2).mT if features.ndim == 4 else features

@@ -10,7 +10,7 @@ from gazeline.datasets.derived import Source, check_derivable, copied_cells, der
 from gazeline.datasets.eye_labels import eye_columns
 from gazeline.datasets.samples import JOB_SAMPLES, Job, Sample
 from gazeline.datasets.store import LABEL_ERROR_COLUMN, PreparedData
-from gazeline.datasets.writer import write_store
+from gazeline.datasets.writer import check_store, write_store
 from gazeline.errors import GazelineError, UsageError
 from gazeline.geometry.angles import angles_from_vector, vector_from_angles
 from gazeline.labelling.consensus import Labels, agree
@@ -34,7 +34,14 @@ def label_faces(
     """docs/labelling.md explains the options. Faces that have a gaze label keep all their labels."""
     faces, output = PreparedData(data), Path(output)
     check_derivable(faces, output)
-    specs = [spec for name in teachers for spec in find_teachers(name, examples, snapshots)]
+    check_store(output, data)
+    # A teacher who is named twice would agree with itself, and the labels would claim to have no error.
+    found = (spec for name in teachers for spec in find_teachers(name, examples, snapshots))
+    specs = list({(spec.kind, *spec.identity()): spec for spec in found}.values())
+    if examples and not any(spec.examples for spec in specs):
+        raise UsageError("only a pretrained network learns from --examples: add --teacher facebook/dinov2-small")
+    for folder in examples:
+        check_derivable(PreparedData(folder), output)
     if all(spec.kind in ("mediapipe", "appearance") for spec in specs):
         raise UsageError(f"none of the teachers judges the gaze: add --teacher {DEFAULT_MODEL}")
     if faces.labelled.all():
