@@ -46,6 +46,9 @@ def calibrate_at_lens(
 
     People may take turns. Of several (start, end) pairs, each gets the one in which they look nearest to the lens.
 
+    >>> report = calibrate_at_lens("examples/sample.mp4", [(0, 0.4)])
+    >>> len(report.calibration.people), report.warnings
+    (1, [])
     >>> calibrate_at_lens("examples/sample.mp4", [(2, 1)])
     Traceback (most recent call last):
     gazeline.errors.UsageError: --end-s must be later than --start-s
