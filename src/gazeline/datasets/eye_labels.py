@@ -56,4 +56,4 @@ def looks_into_lens(gaze_deg: np.ndarray) -> np.ndarray:
     >>> looks_into_lens(np.array([[-8, 2], [0, 8]])).tolist()
     [True, False]
     """
-    return (abs(gaze_deg) < _EYE_CONTACT_DEG).all(-1)
+    return np.asarray((abs(gaze_deg) < _EYE_CONTACT_DEG).all(-1))

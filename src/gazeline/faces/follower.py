@@ -22,6 +22,8 @@ _RIGID_OUTLINE = np.array([10, 67, 54, 162, 234, 205, 4, 425, 454, 389, 284, 297
 _EYE_RADIUS_PX = 3
 _MAX_STEPS = 6
 _SETTLED_PX = 0.15
+# Beyond these the patch is lost: its contrast against the remembered one, and one step's zoom and roll.
+_MIN_CONTRAST, _MAX_TURN = 0.3, 0.5
 
 _TICKS = np.arange(_SIZE_PX, dtype=np.float32) - (_SIZE_PX - 1) / 2
 _X, _Y = np.meshgrid(_TICKS, _TICKS)
@@ -86,10 +88,10 @@ class Follower:
             patch = _sample(picture, step, centre).take(self._kept)
             fit = self._solver @ patch
             scale, roll, across, down, contrast, _ = fit.tolist()
-            if contrast < 0.3:
+            if contrast < _MIN_CONTRAST:
                 break
             turn, shift = complex(scale, roll) / contrast, complex(across, down) / contrast
-            if abs(turn) > 0.5:
+            if abs(turn) > _MAX_TURN:
                 break
             step /= 1 + turn
             centre -= step * shift

@@ -27,7 +27,7 @@ class Patrol:
         if jumped or elapsed_s >= _ROUND_S:
             return self._full_round()
         self._share_owed += elapsed_s / _ROUND_S
-        due = []
+        due: list[Search] = []
         while True:
             if not self._round:
                 self._start_round(known)

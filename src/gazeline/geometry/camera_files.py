@@ -57,7 +57,7 @@ def lens_entries(content: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, tuple
     if model not in _ORDINARY_MODELS + _FISHEYE_MODELS:
         raise ValueError(f"only these lens models are supported: {', '.join(_ORDINARY_MODELS + _FISHEYE_MODELS)}")
     fisheye = model in _FISHEYE_MODELS or str(found["fisheye"]).lower() in ("1", "true")
-    size = [float(found[side]) for side in ("width", "height") if found[side]] or _numbers(found["size"])
+    size = [float(side) for side in (found["width"], found["height"]) if side] or _numbers(found["size"])
     if len(size) not in (0, 2):
         raise ValueError("give both image_width and image_height")
     size_wh = (int(size[0]), int(size[1])) if size else None

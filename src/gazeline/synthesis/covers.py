@@ -27,7 +27,9 @@ def cover_eyes(image: np.ndarray, eyes_px: np.ndarray, px_per_mm: float, rng: np
         cover = rng.uniform(0, 0.06) * image + rng.uniform(3, 50) + rng.uniform(0, 110) * (blotches - 0.7).clip(0)
     elif kind == "skin":
         cheeks = image[int(eyes_px[:, 1].mean().clip(0, size / 2) + 14 * px_per_mm) :][: int(26 * px_per_mm)]
-        cover = cv2.resize(np.rot90(cheeks[:, size // 5 : -size // 5], rng.integers(4)), (size, size)).astype(float)
+        cover = cv2.resize(np.rot90(cheeks[:, size // 5 : -size // 5], int(rng.integers(4))), (size, size)).astype(
+            float
+        )
         cover *= rng.uniform(0.7, 1.25) * (1 + rng.uniform(0, 0.15) * blotches)
     else:
         cover = rng.uniform(-20, 260) + rng.uniform(0, 1) ** 3 * 40 * blotches

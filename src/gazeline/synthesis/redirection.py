@@ -70,7 +70,7 @@ def redirect_face(face: RealFace, eyes: list[EyeMarks] | None, rng: np.random.Ge
 
     # One resampling for every sample, moved or not: its softness must not tell a network how far the gaze was moved.
     roll_deg, zoom = rng.normal(0, 2), np.exp(rng.normal(0, 0.04))
-    new_from_old = cv2.getRotationMatrix2D((size / 2, size / 2), roll_deg, zoom)
+    new_from_old: np.ndarray = cv2.getRotationMatrix2D((size / 2, size / 2), roll_deg, zoom)
     new_from_old[:, 2] += px_per_mm * rng.normal(0, 1.5, 2)
     map_x, map_y = (
         cv2.warpAffine(part, new_from_old, (size, size), borderMode=cv2.BORDER_REPLICATE) for part in sources
