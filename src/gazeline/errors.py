@@ -29,6 +29,6 @@ def require_extra(extra: str) -> None:
     """Raise, naming the extra, unless its libraries are installed."""
     if missing := [name for name in _EXTRA_MODULES[extra] if find_spec(name) is None]:
         raise GazelineError(
-            f"this needs the extra '{extra}' ({missing[0]} is missing): in gazeline's folder, "
+            f"this needs the extra '{extra}' ({missing[0]} is missing): in a clone of gazeline, "
             f'run pip install ".[{extra}]"'
         )

@@ -24,6 +24,8 @@ from gazeline.datasets.readers.options import PrepareOptions
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angle_between_deg, vector_from_angles
 
+# Photos without labels are tested with their teachers.
+LABELLED = set(FORMATS) - {"photos"}
 CASES = {
     **{name: (name, write) for name, write in formats.WRITERS.items() if name != "gazehub"},
     **{f"gazehub {name}": ("gazehub", partial(write_gazehub, dataset=name)) for name in GAZEHUB_SETS},
@@ -64,7 +66,7 @@ def assert_matches(data, truths, measured_pose=False):
 
 
 def test_every_format_has_a_miniature():
-    assert set(formats.WRITERS) == set(FORMATS)
+    assert set(formats.WRITERS) == LABELLED
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -74,7 +76,7 @@ def test_a_reader_recovers_the_rendered_faces_and_labels(case, raw, run):
     assert_matches(run(format), truths, measured_pose=format in ("columbia", "csv"))
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", sorted(LABELLED))
 def test_affine_pins_the_eyes_and_turns_the_gaze_with_them(format, raw, run):
     truths = formats.WRITERS[format](raw, count=2)
     data = run(format, normalization="affine", size=112, grey=True)
@@ -310,7 +312,7 @@ def test_gazehub_can_keep_scaled_gaze_and_sees_a_mirrored_head_label(raw, run):
     assert_matches(data, [replace(truth, gaze=truth.gaze * [1, 1, truth.zoom]) for truth in truths])
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", sorted(LABELLED))
 def test_a_wrong_folder_says_what_was_expected(format, raw, run):
     save_lines(raw / "readme.txt", ["nothing"])
     with pytest.raises(GazelineError, match="räw: expected"):

@@ -16,10 +16,10 @@ from gazeline.synthesis.scene import Scene
 estimator = cache(GazeEstimator)
 
 
-def rendered(pitch_deg=0, yaw_deg=0, head_deg=(0, 0), closed=(0, 0)):
+def rendered(pitch_deg=0, yaw_deg=0, head_deg=(0, 0), closed=(0, 0), model=None):
     pose = HeadPose(head_rotation(*np.radians(head_deg)), np.array([0, 0, 550.0]))
     gaze_cam = vector_from_angles(*np.radians([pitch_deg, yaw_deg]))
-    return estimator(camera=WEBCAM)(
+    return estimator(model, camera=WEBCAM)(
         render(astronaut(), Scene(pose, gaze_cam, closed=closed, variety=0), WEBCAM).image_rgb
     )
 
@@ -33,7 +33,9 @@ def test_looking_left_changes_yaw_and_looking_up_pitch():
 @pytest.mark.parametrize("head_deg", [(0, 30), (0, -30), (20, 0)])
 def test_the_head_turns_while_the_gaze_stays(head_deg):
     gazes = rendered(head_deg=head_deg)
-    assert gazes.head_deg[0, :2] == pytest.approx(head_deg, abs=6)
+    assert gazes.head_deg[0, :2] - rendered().head_deg[0, :2] == pytest.approx(head_deg, abs=6)
+    # Only weights that knew nothing but renders share the renderer's idea of a level head.
+    assert rendered(head_deg=head_deg, model="ares-gaze-small.0.2.0").head_deg[0, :2] == pytest.approx(head_deg, abs=6)
     assert gazes.lens_angle_deg[0] < 10
 
 

@@ -43,7 +43,7 @@ def test_each_reason_for_having_no_gaze(case, status, eyes_open):
     np.testing.assert_equal(verdict(**case), (status, eyes_open))
 
 
-@pytest.mark.parametrize(("network", "landmarks", "result"), [(12, 20, 12), (-30, 57, 76.5), (NAN, -30, -32)])
+@pytest.mark.parametrize(("network", "landmarks", "result"), [(12, 15, 14), (-30, 57, 76.5), (NAN, -30, -32)])
 def test_the_landmarks_decide_a_profile(network, landmarks, result):
     head = head_direction(toward(network), toward(landmarks))
     assert np.degrees(angles_from_vector(head).yaw_rad) == pytest.approx(result)

@@ -65,6 +65,12 @@ def test_earlier_results_among_the_photos_are_no_photos(faces, tmp_path):
     assert (again.columns["source"].tolist(), again.skipped) == (["ada/1.jpg", "ada/2.jpg"], {})
 
 
+def test_a_folder_without_photos_is_named(tmp_path):
+    (tmp_path / "raw").mkdir()
+    with pytest.raises(GazelineError, match="raw: no photos"):
+        prepare("photos", tmp_path / "raw", tmp_path / "out")
+
+
 def test_from_photos_to_an_adapted_model(faces, tmp_path):
     assert "3 of 3 faces" in run("label", faces.folder, "-o", tmp_path / "labelled", "--workers", 1)
     labelled = PreparedData(tmp_path / "labelled")

@@ -18,7 +18,7 @@ from gazeline.models.spec import AresGaze, Backbone, Cadse, Custom, ModelSpec
 from gazeline.training import export
 from gazeline.training.export import export_onnx
 
-OUTPUTS = ("error_deg", "eyes_open", "head")
+OUTPUTS = ("error_deg", "eyes_open", "head", "eyes_seen", "eyes_shut")
 TINY = ModelSpec("tiny", CropSpec(face_px=None), AresGaze(eyes=Backbone((8,), (1,), (), stem_width=8), outputs=OUTPUTS))
 
 
@@ -70,7 +70,11 @@ def test_every_model_exports_and_predicts(name, tmp_path):
     assert export_onnx(lively(one_block(MODELS[name])), tmp_path / "model.onnx").max_deg < 0.05
     gazes = gazeline.predict(astronaut()[:256, 100:356], model=tmp_path / "model.onnx")
     assert len(gazes) == 1
-    assert gazes.status[0] == "eyes_closed" or np.linalg.norm(gazes.direction_cam[0]) == pytest.approx(1)
+    # Random weights may see shut eyes, or a gaze beyond the eyes' reach.
+    assert gazes.has_gaze[0] == (gazes.status[0] == "ok")
+    model = GazeModel(tmp_path / "model.onnx")
+    crops = {name: np.full((1, *shape), 99, np.uint8) for name, shape in model.crop.shapes.items()}
+    assert np.linalg.norm(model(crops).gaze_norm) == pytest.approx(1)
 
 
 def test_the_file_has_every_output_for_any_batch_and_no_paths(tmp_path):
@@ -83,6 +87,7 @@ def test_the_file_has_every_output_for_any_batch_and_no_paths(tmp_path):
         crops = {name: crop.random_(256) for name, crop in network.blank_crops(count).items()}
         expected = {name: value.detach().numpy() for name, value in network.predict(crops).items()}
         expected["error_deg"] *= 2
+        expected["features"] = network.embedding(crops).detach().numpy()
         for ours, theirs in zip(model({"eyes": crops["eyes"].numpy()}), expected.values(), strict=True):
             np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
     assert b".py" not in (tmp_path / "model.onnx").read_bytes()

@@ -57,6 +57,13 @@ def test_the_learned_error_is_the_80_percent_quantile_and_leaves_the_gaze_alone(
     assert torch.equal(gaze_grad, torch.autograd.grad(total_loss({"gaze": gaze}, labels, Recipe())[0], gaze)[0])
 
 
+def test_the_error_claims_no_less_than_a_teachers_label_is_wrong():
+    outputs = {"gaze": torch.zeros(2, 2), "error_deg": torch.tensor([0.02, 0.02]).log().requires_grad_()}
+    labels = {"gaze": torch.zeros(2, 2), "label_error": torch.tensor([[0.2], [torch.nan]])}
+    total_loss(outputs, labels, Recipe())[0].backward()
+    assert outputs["error_deg"].grad[0] < 0 < outputs["error_deg"].grad[1]
+
+
 def test_mirrored_samples_are_what_a_mirrored_face_would_give():
     face, spec, count = draw_face(0.1, 0.3, eyes_open=(1, 0)), CropSpec(face_px=32, equalize_eyes=False), 64
     plain = cut_crops(face, EYES_PX, spec) | {"gaze": [0.1, 0.3], "head": [0.2, -0.5], "eyes_open": [1.0, 0.0]}

@@ -75,7 +75,8 @@ class GazeEstimator:
             self.calibration = loaded
         except GazelineError as error:
             raise GazelineError(f"{calibration}: {error}" if calibration is not loaded else error) from error
-        self._finder = FaceFinder(quick=True)
+        # Where the landmarks alone give the head, they must be exact.
+        self._finder = FaceFinder(quick=self.model.reads_head)
         self._warned: set[str] = set()
         self.reset()
 

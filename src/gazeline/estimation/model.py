@@ -49,6 +49,7 @@ class GazeModel:
             del self._session
             self._session = _open_session(self.path, device, on_all_cores=True)
         offered = {output.name: output.shape for output in self._session.get_outputs()}
+        self.reads_head = "head" in offered
         self.feature_count = int(offered["features"][-1]) if "features" in offered else 0
         self._shapes = _OUTPUT_SHAPES | {"features": (self.feature_count,)}
         self._outputs = [name for name in offered if name in self._shapes]

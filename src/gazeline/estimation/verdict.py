@@ -15,7 +15,7 @@ MAX_ERROR_DEG = 25.0
 _SHUT_CHANCE = 1 / 3
 # No eye turns further in its head.
 _EYES_REACH_DEG = 55.0
-# Over this range of turns, the landmarks take over from a network that sees less and less of the eyes.
+# The landmarks count as much as the network, and over this range of turns take over, since it sees less of the eyes.
 _HANDOVER_DEG = (35, 55)
 # Half an eye's width and the room that its lids need, as shares of the face's height.
 _EYE_MARGINS = (0.04, 0.04)
@@ -31,7 +31,7 @@ def head_direction(predicted_norm: np.ndarray, landmarks_norm: np.ndarray) -> np
     fitted_deg = np.degrees(angles_from_vector(landmarks_norm))
     fitted_deg[1] = full_turn_deg(fitted_deg[1])
     predicted_deg = np.degrees(angles_from_vector(predicted_norm))
-    share = np.interp(abs(fitted_deg[1]), _HANDOVER_DEG, (0, 1))
+    share = np.interp(abs(fitted_deg[1]), _HANDOVER_DEG, (0.5, 1))
     head_deg = np.where(np.isnan(predicted_deg), fitted_deg, predicted_deg + share * (fitted_deg - predicted_deg))
     return vector_from_angles(*np.radians(head_deg))
 

@@ -21,7 +21,7 @@ _LID_TRAVEL_S = 0.25
 _LOOKING_DOWN_DEG = 30.0  # from the lens: further down, the lids hide the eyes anyway, and a dip means nothing
 _GLANCE_DOWN_DEG = 12.0  # lids overshoot as they follow the eyes this far down
 _FLUTTER_S = 0.07  # eyes that seem open for no longer than this stayed shut
-_SHORTEST_S = 0.02
+_SHORTEST_S = 0.045  # one frame in 30 a second is a misreading, as when the head jerks
 _WITNESS_S = 0.3  # readable eyes must be seen this soon before and after a blink
 
 

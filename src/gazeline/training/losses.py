@@ -33,7 +33,9 @@ def total_loss(outputs: dict[str, Tensor], labels: dict[str, Tensor], recipe: Re
     if "error_deg" in outputs:
         # Detached, so that the network gains nothing by claiming a large error.
         # And matching a teacher's label leaves it as wrong as that label.
-        claim_rad = error_rad.detach().fmax(labels["label_error"][:, 0])
+        claim_rad = error_rad.detach()
+        if "label_error" in labels:
+            claim_rad = claim_rad.fmax(labels["label_error"][:, 0])
         loss = loss + recipe.error_weight * _mean(error_loss(outputs["error_deg"], claim_rad), known)
     for name in filter(outputs.__contains__, SHARE_OUTPUTS):
         shares = labels[name]
