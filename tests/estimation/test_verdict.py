@@ -51,7 +51,10 @@ def test_the_landmarks_decide_a_profile(network, landmarks, result):
 
 def test_an_eye_on_the_very_edge_is_not_in_the_frame():
     eyes_px = np.array([[[100, 3], [160, 30]], [[-9, 50], [300, 50]]])
-    assert eyes_in_frame(eyes_px, np.array([200, 200]), np.array([[320, 240]] * 2)).tolist() == [[False, True]] * 2
+    assert eyes_in_frame(eyes_px, np.array([200, 200]), np.array([[320, 240]] * 2)).tolist() == [
+        [False, False],
+        [False, True],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from gazeline.estimation.result import EYES_CLOSED, OK, Gazes
 
 _FALL_S = 0.17
 # Of their recent openness: the eye that closes more, and the other, which a wink leaves open. A look down is slower.
-_CLOSING_SHARES = (0.6, 0.8)
-_LEAST_FALL = 0.3
+_CLOSING_SHARES = (0.75, 0.85)
+_LEAST_FALL = 0.25
 
 
 class LidWatcher:

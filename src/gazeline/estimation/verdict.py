@@ -39,7 +39,9 @@ def head_direction(predicted_norm: np.ndarray, landmarks_norm: np.ndarray) -> np
 def eyes_in_frame(eyes_px: np.ndarray, face_heights_px: np.ndarray, sizes_wh: np.ndarray) -> np.ndarray:
     """(N, 2) mask. Landmarks of eyes just beyond the edge are guessed, and often land just inside it."""
     margins_px = face_heights_px[:, None, None] * np.array(_EYE_MARGINS)
-    return ((eyes_px >= margins_px) & (eyes_px <= sizes_wh[:, None] - 1 - margins_px)).all(2)
+    inside = (eyes_px >= margins_px) & (eyes_px <= sizes_wh[:, None] - 1 - margins_px)
+    # An edge that runs along the eyes and cuts one has cut the other's lids and brow too.
+    return inside[..., 0] & inside[..., 1].all(1, keepdims=True)
 
 
 def judge(prediction: Prediction, head_norm: np.ndarray, in_frame: np.ndarray) -> Verdict:
