@@ -109,7 +109,9 @@ def report_portraits(estimator: GazeEstimator, photos: list[np.ndarray]) -> None
     }
     for name, spoil in hindrances.items():
         claims = [first(estimator.photo(spoil(*pair)).error_deg) for pair in zip(photos, plain, strict=True)]
-        print(f"error_deg, {name}: {np.nanmean(claims):.1f}° on {np.isfinite(claims).sum()} of {len(claims)}")
+        given = [claim for claim in claims if np.isfinite(claim)]
+        mean = f", with an error_deg of {np.mean(given):.1f}°" if given else ""
+        print(f"{name}: a gaze for {len(given)} of {len(claims)}{mean}")
 
 
 def report_groups(model: str, photos: Path, groups: Path) -> None:

@@ -149,6 +149,22 @@ def data_features(inputs: Inputs) -> list[Feature]:
             "from gazeline.datasets.prepare import prepare",
         ),
         Feature(
+            "`label`",
+            "30 faces",
+            inputs.unlabelled,
+            "label {source} -o {out}",
+            "label_faces(source, out)",
+            "from gazeline.labelling.label import label_faces",
+        ),
+        Feature(
+            "`augment`",
+            "300 faces",
+            lambda count: inputs.prepared(30),
+            "augment {source} -n {count} -o {out}",
+            "augment_faces(source, count, out)",
+            "from gazeline.synthesis.augmented import augment_faces",
+        ),
+        Feature(
             "`evaluate`",
             "30 faces",
             inputs.prepared,

@@ -79,6 +79,10 @@ class Inputs:
     def prepared(self, count: int) -> Path:
         return self.rendered(count, "--prepared")
 
+    def unlabelled(self, count: int) -> Path:
+        command = "prepare", "photos", self.rendered(count) / "images", "-o"
+        return self._new(f"unlabelled{count}", lambda path: time_command(*command, path))
+
     def sitting(self, count: int) -> Path:
         """Photos of a rendered person who looks at a grid of nine targets, and their table."""
         folder = self._copies("sitting", [self._looking_at(point) for point in _TARGETS_PX], count)
