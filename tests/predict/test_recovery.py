@@ -90,6 +90,7 @@ def test_a_full_disk_leaves_no_half_table(run, expected):
 
 
 def test_a_cluster_that_loses_a_worker_equals_a_local_run(start, expected, stall, tmp_path):
+    pytest.importorskip("distributed", reason="the base package has no Dask")
     dask, quiet = [sys.executable, "-m", "dask"], {"stderr": subprocess.DEVNULL, "cwd": tmp_path / "local"}
     loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
     note = tmp_path / "scheduler.json"

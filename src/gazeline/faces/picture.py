@@ -9,6 +9,7 @@ import numpy as np
 
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _IDENTITY = np.eye(3)
+_WARP_LIMIT_PX = 32_000  # OpenCV 4 warps nothing much longer
 _SUPERSAMPLED_STEP_PX = 2.5
 _SAME_PLACE = 0.45  # of the larger side, between the centres
 _UPSIDE_DOWN_COSINE = -0.5
@@ -127,6 +128,8 @@ class YuvPicture(Picture):
 
 def cut(image: np.ndarray, image_from_crop: np.ndarray, size_px: int) -> np.ndarray:
     """Warp to a square. Where bilinear sampling would skip pixels, sample twice as finely and average."""
+    if (stride := max(image.shape[:2]) // _WARP_LIMIT_PX + 1) > 1:
+        image, image_from_crop = image[::stride, ::stride], image_from_crop / stride
     if math.hypot(image_from_crop[0, 0], image_from_crop[1, 0]) < _SUPERSAMPLED_STEP_PX:
         return cv2.warpAffine(image, image_from_crop, (size_px, size_px), flags=_WARP)
     fine = cv2.warpAffine(image, image_from_crop @ _CROP_FROM_FINE, (2 * size_px, 2 * size_px), flags=_WARP)
