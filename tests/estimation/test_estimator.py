@@ -69,7 +69,8 @@ def test_the_models_head_direction_counts_half_and_the_roll_stays(model):
     image = scene((320, 170, 1, -3))
     landmarks_deg = GazeEstimator(model()).step(image).head_deg[0]
     estimator = GazeEstimator(model(head=vector_from_angles(*np.radians([10, 25]))))
-    assert estimator.step(image).head_deg[0] == pytest.approx([*((*landmarks_deg[:2], 10, 25)) / 2, 0], abs=2)
+    mean_deg = np.mean([landmarks_deg[:2], (10, 25)], 0)
+    assert estimator.step(image).head_deg[0] == pytest.approx([*mean_deg, 0], abs=2)
 
 
 def test_a_mirrored_photo_negates_yaw(model):
