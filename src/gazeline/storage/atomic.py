@@ -52,7 +52,8 @@ class Draft:
             raise OSError(error.errno, error.strerror, str(self.target)) from error
 
     def open(self) -> TextIO:
-        return self.path.open("w", encoding="utf-8", newline="")
+        # Python 3.14 would hold back 128 kB, which is half a minute of rows.
+        return self.path.open("w", buffering=8192, encoding="utf-8", newline="")
 
     def remove_abandoned(self) -> None:
         """Delete the drafts that killed runs left of the same target."""
