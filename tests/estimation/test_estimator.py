@@ -91,17 +91,19 @@ def test_a_mirrored_recording_gives_the_true_gaze_and_its_own_pixels(model):
 
 
 @pytest.mark.parametrize("colour", [False, True])
-def test_a_stream_gives_what_steps_give_and_nearly_what_rgb_frames_give(model, tmp_path, colour):
+def test_a_stream_gives_what_steps_give_from_a_newcomers_first_frame_on(model, tmp_path, colour):
     images = [scene((150 + 2 * i, 150), other=[(450, 160 - i)] * (i > 3)) for i in range(21)] + [scene()] * 9
     clip = write_video(tmp_path / "clip.mp4", images)
     estimator = GazeEstimator(model(spec=CropSpec(face_px=16, face_grey=not colour)), smooth=True)
     streamed = list(estimator.stream(read_video(clip)))
     assert [frame.index for frame, _ in streamed] == list(range(30))
-    assert [len(streamed[i][1]) for i in (0, 20, 29)] == [1, 2, 0]
+    assert [len(gazes) for _, gazes in streamed] == [1] * 4 + [2] * 17 + [0] * 9
     for frame, gazes in streamed:
         stepped = estimator.step(frame)
-        assert stepped.face_id.tolist() == gazes.face_id.tolist()
-        np.testing.assert_allclose(stepped.direction_cam, gazes.direction_cam, atol=1e-5)
+        assert stepped.face_id.tolist() == gazes.face_id[: len(stepped)].tolist()
+        assert len(stepped) == len(gazes) or frame.index < 4 + 15
+        np.testing.assert_allclose(stepped.direction_cam[:1], gazes.direction_cam[:1], atol=1e-5)
+        np.testing.assert_allclose(stepped.eyes_px, gazes.eyes_px[: len(stepped)], atol=2)
     estimator.reset()
     assert angle_between_deg(estimator.step(images[0]).direction_cam, streamed[0][1].direction_cam)[0] < 1
 

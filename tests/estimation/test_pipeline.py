@@ -69,7 +69,7 @@ def test_frames_are_let_go_as_the_video_goes_on():
             alive.add(frame)
             yield frame
 
-    assert max(len(alive) for _ in overlapped(source(), indices, sum)) <= 135
+    assert max(len(alive) for _ in overlapped(source(), indices, sum)) <= 126
 
 
 def test_an_error_in_the_network_is_raised():
@@ -78,7 +78,7 @@ def test_an_error_in_the_network_is_raised():
 
 
 @pytest.mark.parametrize(
-    ("shape", "frugal", "most"), [((720, 1280), False, 108), ((2160, 3840), False, 12), ((720, 1280), True, 16)]
+    ("shape", "frugal", "most"), [((720, 1280), False, 84), ((2160, 3840), False, 6), ((720, 1280), True, 16)]
 )
 def test_stopping_early_closes_the_source_after_a_bounded_read(shape, frugal, most):
     log, threads = [], threading.active_count()
@@ -87,3 +87,11 @@ def test_stopping_early_closes_the_source_after_a_bounded_read(shape, frugal, mo
     chunks.close()
     assert log[-1] == "closed" and len(log) - 1 <= most
     assert threading.active_count() == threads
+
+
+def test_what_tracking_held_back_comes_last_and_before_the_sources_error():
+    done = []
+    with pytest.raises(OSError, match="cut short"):
+        for job, _ in overlapped(frames(40, [], failure=OSError("cut short")), indices, sum, finish=lambda: [40]):
+            done += job
+    assert done == list(range(41))

@@ -4,7 +4,7 @@ import pytest
 from gazeline import Gazes, draw_gazes
 from gazeline.estimation.lids import LidWatcher
 from gazeline.estimation.model import Prediction
-from gazeline.estimation.verdict import eyes_in_frame, head_direction, judge
+from gazeline.estimation.verdict import eyes_in_frame, head_direction, is_plainly_turned_away, judge
 from gazeline.geometry.angles import angles_from_vector, head_rotation, vector_from_angles
 
 NAN = np.nan
@@ -90,3 +90,14 @@ def test_an_overlay_shows_doubt():
     assert [part.any() for part in inside] == [True, True, False]
     assert not np.array_equal(*inside[:2])
     assert drawn()[100, 60].any() and not drawn("eyes_hidden")[100, 60].any()
+
+
+def test_no_answer_could_change_the_verdict_on_a_face_that_the_network_is_spared():
+    random, count = np.random.default_rng(0), 2000
+    fitted, head, gaze = vector_from_angles(*np.radians(random.uniform(-80, 80, (2, 3, count))))
+    spared = is_plainly_turned_away(fitted)
+    assert 0.3 < spared.mean() < 0.5
+    answers = Prediction(gaze, np.full(count, 5), *random.random((1, count, 2)), head, *random.random((3, count, 2)))
+    head_norm = head_direction(head, fitted)
+    assert set(judge(answers, head_norm, np.ones((count, 2), bool)).status[spared]) == {"turned_away"}
+    np.testing.assert_allclose(head_norm[spared], head_direction(head * NAN, fitted)[spared], atol=1e-9)

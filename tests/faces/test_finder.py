@@ -79,10 +79,10 @@ def test_no_face_is_made_of_the_eyes_of_two_heads(monkeypatch, heads_at):
     step_px = np.array([0.46 * real.square.side_px, 0, 0])
     answers = [Face(real.landmarks_px + at * step_px, 12.0 if at in heads_at else 9.0, 0.9) for at in (1, *heads_at)]
     by_square = {face.square: face for face in answers}
-    monkeypatch.setattr(finder, "_prove", lambda _, detection: by_square[detection.square])
+    monkeypatch.setattr(finder, "_prove", lambda _, detection, thorough: by_square[detection.square])
     monkeypatch.setattr(finder, "_right_way_up", lambda _, face: face)
     detections = [Detection(face.square, face.eyes_px, 0.8, "near") for face in answers]
-    assert finder.confirm(picture, detections, []) == answers[1:]
+    assert finder.confirm(picture, detections, []).faces == answers[1:]
 
 
 def test_two_heads_cheek_to_cheek_are_both_kept():

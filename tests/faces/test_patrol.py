@@ -1,6 +1,6 @@
 import pytest
 
-from gazeline.faces.patrol import Patrol
+from gazeline.faces.patrol import Patrol, slack_for
 from gazeline.faces.picture import Square
 from gazeline.faces.searches import plan_searches
 
@@ -26,3 +26,19 @@ def test_every_tile_is_searched_in_time_and_from_both_sides(side_px, within_s, f
 
 def test_a_time_lapse_is_searched_whole_in_every_frame():
     assert all({search[:2] for search in due} == PLAN for due in searches_by_frame([Square(400, 300, 300)], 1.0, 5))
+
+
+@pytest.mark.parametrize(("hindsight_s", "round_s"), [(0, 0.44), (0.1, 0.54), (0.9, 0.88)])
+def test_hindsight_lengthens_a_round_by_no_more_than_it_gives_back(hindsight_s, round_s):
+    patrol = Patrol(SIZE_WH)
+    searches = sum(len(patrol.due(0.02, False, [], slack_for(hindsight_s))) for _ in range(round(10 * round_s / 0.02)))
+    assert searches == 10 * len(PLAN)
+
+
+def test_a_near_miss_gets_one_second_look_unless_a_face_is_known_there_by_then():
+    patrol, here, there = Patrol(SIZE_WH), Square(100, 100, 80), Square(600, 100, 80)
+    for square in here, here, there:
+        patrol.suspect(square, 1.0)
+    assert not patrol.second_looks(1.1, [])
+    assert [search.square[:2] for search in patrol.second_looks(1.3, [there])] == [here[:2]]
+    assert not patrol.second_looks(2.0, [])

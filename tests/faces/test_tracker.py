@@ -121,3 +121,44 @@ def test_a_face_that_jumps_about_as_in_a_time_lapse_is_found_in_every_frame():
 def test_a_cut_to_someone_of_the_same_colours_gives_a_new_id_at_once(monkeypatch):
     monkeypatch.setattr(Appearance, "distance", lambda self, other: 0.5)
     assert ids([scene((300, 150))] * 3 + [stranger((300, 150))] * 3) == [[0]] * 3 + [[1]] * 3
+
+
+def track_with_hindsight(frames, fps=30):
+    tracker = FaceTracker(finder(), hindsight=True)
+    found, closed = [], []
+    for frame in frames:
+        found.append(tracker(Picture(frame), 1 / fps))
+        closed += [list(faces) for faces in found[len(closed) : len(found) - tracker.open_frames]]
+    tracker.look_back()
+    assert [len(faces) for faces in found[: len(closed)]] == [len(faces) for faces in closed]
+    return [{face_id: motion.of_points(face.eyes_px) for face_id, face, motion, _ in faces} for faces in found]
+
+
+@pytest.mark.parametrize(
+    ("fps", "start", "frames"), [(30, 1, 45), (30, 11, 45), (25, 17, 45), (10, 3, 15), (30, 8, 10)]
+)
+def test_a_small_newcomer_is_traced_back_to_their_first_frame(fps, start, frames):
+    places = [(1100 - 2 * i, 500, 0.55) for i in range(frames)]
+    scenes = (scene((300, 300, 2), *[place] * (i >= start), size_wh=(1280, 720)) for i, place in enumerate(places))
+    seen = track_with_hindsight(scenes, fps)
+    assert [list(faces) for faces in seen] == [[0]] * start + [[0, 1]] * (frames - start)
+    for faces, place in list(zip(seen, places, strict=True))[start:]:
+        np.testing.assert_allclose(faces[1], eyes_at(*place), atol=2.5)
+
+
+def test_a_newcomer_is_not_traced_into_someone_who_had_their_place():
+    seen = track_with_hindsight([scene((300, 150))] * 5 + [EMPTY] * 3 + [scene(other=[(300, 150)])] * 20)
+    assert [list(faces) for faces in seen] == [[0]] * 5 + [[]] * 3 + [[1]] * 20
+
+
+def test_whoever_comes_just_before_a_cut_is_found_and_stays_on_their_side_of_it():
+    seen = track_with_hindsight([EMPTY] * 2 + [scene((300, 150))] * 2 + [255 - EMPTY] * 3)
+    assert [list(faces) for faces in seen] == [[]] * 2 + [[0]] * 2 + [[]] * 3
+
+
+@pytest.mark.parametrize(("size_wh", "most"), [((640, 360), 28), ((1920, 1080), 13), ((3840, 2160), 3)])
+def test_hindsight_holds_a_bounded_number_of_frames(size_wh, most):
+    tracker, picture = FaceTracker(finder(), hindsight=True), Picture(np.zeros(size_wh[::-1], np.uint8))
+    for _ in range(40):
+        tracker(picture, 1 / 30)
+    assert most - 1 <= tracker.open_frames <= most

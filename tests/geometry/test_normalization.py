@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gazeline.geometry.angles import angles_from_vector, head_rotation, vector_from_angles
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.crops import CropSpec, cut_crops
-from gazeline.geometry.normalization import HeadPose, Normalization, view_face
+from gazeline.geometry.normalization import HeadPose, Normalization, gazes_to_cam, view_face, view_faces
 
 CAMERA = Camera.guess(1280, 720)
 METHODS = [Normalization(), Normalization(scaled=True), Normalization("affine")]
@@ -40,7 +40,7 @@ def test_affine_puts_the_eyes_where_the_thesis_does_and_turns_the_gaze_with_them
 def test_gaze_turns_back_and_the_eyes_are_level(normalization, pitch, yaw, roll):
     view = view_face(normalization, CAMERA, *posed(CAMERA, roll))
     gaze = vector_from_angles(pitch, yaw)
-    assert view.gaze_to_cam(view.gaze_to_norm(gaze)) == pytest.approx(gaze, abs=1e-9)
+    assert gazes_to_cam(view.gaze_to_norm(gaze), view.norm_from_cam, view.depth_scale) == pytest.approx(gaze, abs=1e-9)
     assert view.eyes_px[0, 0] < view.eyes_px[1, 0]
     assert view.eyes_px[0, 1] == pytest.approx(view.eyes_px[1, 1], abs=2)
 
@@ -83,3 +83,16 @@ def test_crops_have_the_stated_shapes_and_the_spec_survives_json(spec, shape):
     crops = cut_crops(np.zeros(shape, np.uint8), np.array([[60.0, 80], [160, 80]]), spec)
     assert {name: crop.shape for name, crop in crops.items()} == spec.shapes
     assert CropSpec.from_dict(json.loads(json.dumps(spec.to_dict()))) == spec
+
+
+@pytest.mark.parametrize("normalization", METHODS)
+def test_faces_viewed_together_are_viewed_as_each_alone(normalization):
+    faces = [posed(CAMERA, roll) for roll in (-2.0, 0.1, 0.7)]
+    poses = HeadPose(
+        *(np.array([getattr(pose, name) for pose, _ in faces]) for name in ("cam_from_head", "origin_cam_mm"))
+    )
+    views = view_faces(normalization, CAMERA, poses, np.array([eyes_px for _, eyes_px in faces]))
+    for view, face in zip(views, faces, strict=True):
+        alone = view_face(normalization, CAMERA, *face)
+        for name in "face_from_image", "norm_from_cam", "eyes_px", "depth_scale":
+            np.testing.assert_allclose(getattr(view, name), getattr(alone, name), atol=1e-9)

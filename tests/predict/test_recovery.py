@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs named pip
 def expected(run):
     for number, name in enumerate(["a.mp4", "sub/b.mp4", "sub/c.mp4"]):
         save_clip(Path("in", name), 8, start_px=number)
-    save_clip("in/stalled.mkv", 120)
+    save_clip("in/stalled.mkv", 200)
     assert run("in", "-o", "local/", "--workers", 1).status == 0
     return contents("local", "*.csv")
 

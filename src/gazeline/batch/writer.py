@@ -103,9 +103,7 @@ class RowWriter:
             yield ready
             return
         one_core, estimator = self.workers == 1, self.estimators(item.path)
-        yield from estimate_frames(
-            item.path, estimator, 1 if one_core else None, one_core or drawn, drawn, self.advance
-        )
+        yield from estimate_frames(item.path, estimator, 1 if one_core else None, one_core, drawn, self.advance)
 
     def _fail(self, item: Input, error: Exception) -> None:
         if isinstance(error, GazelineError):

@@ -19,7 +19,7 @@ class SeenAngles(NamedTuple):
 
     @classmethod
     def of(cls, origin_cam_mm: np.ndarray, gaze_cam: np.ndarray, cam_from_head: np.ndarray) -> Self:
-        norm_from_cam = np.reshape(list(map(aim_at, origin_cam_mm, cam_from_head)), (-1, 3, 3))
+        norm_from_cam = aim_at(origin_cam_mm, cam_from_head)
         return cls(_angles(norm_from_cam, gaze_cam), _angles(norm_from_cam, -cam_from_head[:, :, 2]), norm_from_cam)
 
     def angles_of(self, vectors_cam: np.ndarray) -> np.ndarray:

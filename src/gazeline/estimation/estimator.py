@@ -166,8 +166,9 @@ class GazeEstimator:
         return twin
 
     def stream(self, frames: Iterable[Frame], frugal: bool = False) -> Results:
-        """What `step` would give for each frame of one recording, faster: `frames` is read ahead, on another thread.
+        """Each frame of one recording with its gazes. `frames` is read ahead, on another thread.
 
+        This is faster than `step`, and a newcomer is traced back to the frame in which they appeared.
         `frugal` reads less far ahead, which saves memory and costs no time if other work keeps the cores busy.
         """
         stages = Stages(self.calibration)
@@ -211,18 +212,19 @@ class GazeEstimator:
         if failure:
             raise failure
 
-    def _new_reader(self) -> FrameReader:
-        return FrameReader(self._finder, self.model, self.mirrored)
+    def _new_reader(self, hindsight: bool = False) -> FrameReader:
+        return FrameReader(self._finder, self.model, self.mirrored, hindsight)
 
     def _chunks(self, frames: Iterable[Frame], frugal: bool) -> Generator[tuple[list[Frame], RawChunk], None, None]:
-        reader = self._new_reader()
+        reader = self._new_reader(hindsight=True)
 
-        def track(chunk: list[Frame]) -> list[Seen]:
+        def track(chunk: list[Frame]) -> Seen:
             return reader.track([(frame, self._camera_for(frame), frame.time_s) for frame in chunk])
 
-        with closing(overlapped(frames, track, reader.predict, frugal or self.model.is_large)) as chunks:
+        with closing(overlapped(frames, track, reader.predict, frugal or self.model.is_large, reader.finish)) as chunks:
             for seen, prediction in chunks:
-                yield [one.frame for one in seen], reader.conclude(seen, prediction)
+                if seen.found:
+                    yield seen.frames, reader.conclude(seen, prediction)
 
     def _as_they_come(self, chunk: RawChunk, stages: Stages) -> Iterator[Gazes]:
         for gazes, elapsed_s in chunk.frames():

@@ -63,10 +63,14 @@ class GazeModel:
     def sha256(self) -> str:
         return file_sha256(self.path)
 
+    def unknown(self, count: int) -> Prediction:
+        """NaN for each answer about so many faces."""
+        return Prediction(*(np.full((count, *shape), np.nan) for shape in self._shapes.values()))
+
     def __call__(self, crops: dict[str, np.ndarray]) -> Prediction:
         """Predict from the stacked results of `cut_crops`."""
         count = len(next(iter(crops.values())))
-        outputs = {name: np.full((count, *shape), np.nan) for name, shape in self._shapes.items()}
+        outputs = dict(zip(self._shapes, self.unknown(count), strict=True))
         for start in range(0, count, self._faces_per_run):
             part = slice(start, start + self._faces_per_run)
             answers = self._session.run(self._outputs, {name: images[part] for name, images in crops.items()})

@@ -15,10 +15,10 @@ import numpy as np
 
 from gazeline.media.frame import Frame
 
-# Nine frames of 720p, or one of 4K.
-_CHUNK_PIXELS = 8_400_000
+# Fourteen frames of 720p, or one of 4K.
+_CHUNK_PIXELS = 13_000_000
 # Frames in a chunk, and chunks under way. Tracking comes in bursts, and a core idles unless the queue outlasts them.
-_DEEP = (12, 12)
+_DEEP = (14, 6)
 _SHALLOW = (4, 4)
 # A prepared chunk may hold its frames in RGB too.
 _MAX_UNSOLVED = 2
@@ -28,11 +28,16 @@ Answer = TypeVar("Answer")
 
 
 def overlapped(
-    frames: Iterable[Frame], prepare: Callable[[list[Frame]], Job], solve: Callable[[Job], Answer], frugal: bool = False
+    frames: Iterable[Frame],
+    prepare: Callable[[list[Frame]], Job],
+    solve: Callable[[Job], Answer],
+    frugal: bool = False,
+    finish: Callable[[], Job] | None = None,
 ) -> Generator[tuple[Job, Answer], None, None]:
     """For each chunk of frames in order, `prepare` on this thread and `solve` on either, perhaps on both at once.
 
     `frugal` is for when other work fills the cores anyway: it keeps the queue short, and solves one chunk at a time.
+    `finish` gives a last job, of what `prepare` has held back.
     An error from `frames` or `prepare` is raised after all that came before it has been yielded.
     """
     source, worker = iter(frames), ThreadPoolExecutor(1, "gazeline-decoder")
@@ -68,6 +73,9 @@ def overlapped(
             while unsolved and (len(unsolved) > _MAX_UNSOLVED or unsolved[0][1].done() or not reads[0].done()):
                 yield finish_oldest()
                 reads.append(worker.submit(_take_chunk, source, chunk_frames))
+        if finish:
+            job = finish()
+            unsolved.append((job, worker.submit(solve_in_turn, job)))
         while unsolved:
             yield finish_oldest()
         if failure:

@@ -36,6 +36,17 @@ def head_direction(predicted_norm: np.ndarray, landmarks_norm: np.ndarray) -> np
     return vector_from_angles(*np.radians(head_deg))
 
 
+def is_plainly_turned_away(landmarks_norm: np.ndarray) -> np.ndarray:
+    """(N,) mask of the faces whose verdict no answer of the network could change."""
+    head_norm = head_direction(np.full_like(landmarks_norm, np.nan), landmarks_norm)
+    past_handover = np.degrees(abs(angles_from_vector(head_norm).yaw_rad)) > _HANDOVER_DEG[1]
+    return past_handover & (_turned_deg(head_norm) > TURNED_AWAY_DEG)
+
+
+def _turned_deg(head_norm: np.ndarray) -> np.ndarray:
+    return np.degrees(np.arccos(-head_norm[:, 2]))
+
+
 def eyes_in_frame(eyes_px: np.ndarray, face_heights_px: np.ndarray, sizes_wh: np.ndarray) -> np.ndarray:
     """(N, 2) mask. Landmarks of eyes just beyond the edge are guessed, and often land just inside it."""
     margins_px = face_heights_px[:, None, None] * np.array(_EYE_MARGINS)
@@ -45,7 +56,7 @@ def eyes_in_frame(eyes_px: np.ndarray, face_heights_px: np.ndarray, sizes_wh: np
 
 
 def judge(prediction: Prediction, head_norm: np.ndarray, in_frame: np.ndarray) -> Verdict:
-    turned_deg = np.degrees(np.arccos(-head_norm[:, 2]))
+    turned_deg = _turned_deg(head_norm)
     # Models without these two outputs give NaN, which covers no eye and leaves shutting to the apertures.
     seen = in_frame & ~(prediction.eyes_seen < 0.5)
     shut_chance = prediction.eyes_shut[:, 0]

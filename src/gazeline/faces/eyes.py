@@ -17,10 +17,18 @@ _MIN_GAP_PX = 20
 # Shares of the distance between the eyes.
 _SETTLED = 0.06
 _NUDGE = 0.08
+_EDGE_MARGIN = 0.3
 
 
 def eyes_are_clear(face: Face) -> bool:
     return not face.is_profile and math.dist(*face.eyes_px) > _MIN_GAP_PX
+
+
+def eyes_are_whole(picture: Picture, face: Face) -> bool:
+    """Whether the picture's edge leaves the network enough to see around both eyes."""
+    margin_px = _EDGE_MARGIN * math.dist(*face.eyes_px)
+    far_px = (picture.width_px - margin_px, picture.height_px - margin_px)
+    return bool(((face.eyes_px > margin_px) & (face.eyes_px < far_px)).all())
 
 
 def corners_of(face: Face) -> np.ndarray:

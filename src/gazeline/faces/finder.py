@@ -54,7 +54,7 @@ class FaceFinder(FaceJudge):
         if plain:
             others = self._beside(picture, [face.square for face in plain], scans, finest)
         else:
-            others = self.confirm(picture, candidates(scans + [self.scan(picture, tile) for tile in finest]), [])
+            others = self.confirm(picture, candidates(scans + [self.scan(picture, tile) for tile in finest]), []).faces
         # A detector's doubts about a covered or tightly cropped face change with the scale and the side.
         whole = Square.around(picture.width_px, picture.height_px)
         for zoom in _RETRY_ZOOMS:
@@ -93,7 +93,7 @@ class FaceFinder(FaceJudge):
         self, picture: Picture, plain: list[Square], survey: list[Scan], finest: tuple[Search, ...]
     ) -> list[Face]:
         """The faces beside the plain ones. Of the finest tiles, only those that the survey speaks for are searched."""
-        faces = self.confirm(picture, candidates(survey), plain)
+        faces = self.confirm(picture, candidates(survey), plain).faces
         known = plain + [face.square for face in faces]
         if len(known) < _GROUP and min(square.side_px for square in known) > _SMALL_FACE * finest[0].square.side_px:
             finest = self._hinted_tiles(picture, [square.scaled(_AROUND_FACE) for square in known], survey, finest)

@@ -6,6 +6,7 @@ A score is a detector's, from 0 to 1. A logit is the mesh network's, from about 
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,7 @@ _SEEN_ONCE_SCORE = 0.6
 _NEUTRAL_SCORE = 0.55
 _LOGITS_PER_SCORE = 20
 _HOPELESS_EVIDENCE = -7
+_NEAR_MISS_SCORE = 0.6
 
 # What proves a new face.
 SURE_LOGIT = 7.0  # the mesh alone
@@ -44,6 +46,7 @@ _MAX_OFF_CENTRE = 0.15  # of the face's side: the mesh is exact only near the mi
 _COVERED_BIAS, _COVERED_PER_LOGIT, _COVERED_PER_SCORE, _COVERED_PER_SHARE_OUTSIDE = 2.3, 0.4, 10, -14
 _COVERED_PER_DRIFT, _COVERED_PER_DISAGREEMENT, _COVERED_PER_SLIP = -45, -5, -10
 _COVERED_WORTH_TESTING = 4
+_COVERED_LIKELY = 7  # nine in ten masked faces that pass start above this
 _SLIP_RANGE = (0.2, 0.8)  # of anything that gets as far as that test
 
 # The mesh also sees faces where there are only parts of some: upright in one that is upside down, or astride two.
@@ -52,6 +55,11 @@ _UPSIDE_DOWN_LEAD = 3.0  # of evidence, since nearly all faces are upright
 _ASTRIDE_SHARE = 0.6  # of its landmarks lie on other faces
 _ASTRIDE_SHARE_EACH = 0.15  # and this much on each of two
 _EYES_CENTRE, _EYES_REACH = (0, -0.17), (0.4, 0.12)  # or it has borrowed an eye: across and down, in sides
+
+
+class Findings(NamedTuple):
+    faces: list[Face]
+    near_misses: list[Square]
 
 
 class FaceJudge:
@@ -66,27 +74,35 @@ class FaceJudge:
 
     def search(self, picture: Picture, searches: tuple[Search, ...], known: list[Square]) -> list[Face]:
         """The faces that these searches find, apart from those in the known squares."""
-        return self.confirm(picture, candidates(self.scan(picture, search) for search in searches), known)
+        return self.confirm(picture, candidates(self.scan(picture, search) for search in searches), known).faces
 
     def scan(self, picture: Picture, search: Search) -> Scan:
         return self._detectors[search.kind].scan(picture.preview, search.square, search.mirrored)
 
-    def confirm(self, picture: Picture, detections: list[Detection], known: list[Square]) -> list[Face]:
-        """The detections, taken in order, that prove to be faces other than those in the known squares."""
-        taken, faces = list(known), []
+    def confirm(
+        self, picture: Picture, detections: list[Detection], known: list[Square], thorough: bool = True
+    ) -> Findings:
+        """Test the detections in order, apart from those in the known squares.
+
+        Unless `thorough`, the dearest test is kept for the covered faces that are likely to pass it.
+        """
+        taken, faces, near_misses = list(known), [], []
         for detection in detections:
             if any(map(detection.square.coincides, taken)):
                 continue
-            face = self._prove(picture, detection)
-            face = face and self._right_way_up(picture, face)
-            if face and not any(map(face.square.coincides, taken)):
+            face = self._prove(picture, detection, thorough)
+            if not isinstance(face, Face):
+                near_misses += [face.square] if face and face.score > _NEAR_MISS_SCORE else []
+                continue
+            face = self._right_way_up(picture, face)
+            if not any(map(face.square.coincides, taken)):
                 faces.append(face)
                 taken.append(face.square)
         for face in sorted(faces, key=lambda face: face.logit):
             if _is_astride(face, [other for other in taken if other != face.square]):
                 faces.remove(face)
                 taken.remove(face.square)
-        return faces
+        return Findings(faces, near_misses)
 
     def relocate(self, picture: Picture, square: Square, before: Face) -> Face | None:
         """A known face, expected in the square. Less proof is asked than of a newcomer."""
@@ -100,7 +116,8 @@ class FaceJudge:
                 return face
         return None
 
-    def _prove(self, picture: Picture, detection: Detection) -> Face | None:
+    def _prove(self, picture: Picture, detection: Detection, thorough: bool) -> Face | Detection | None:
+        """The face; or its best detection, if it fails only the last tests."""
         closer = self._close_up(picture, detection.square, "near")
         best = max(detection, closer or detection, key=lambda seen: seen.score)
         if best.score < (_SEEN_TWICE_SCORE if closer else _SEEN_ONCE_SCORE):
@@ -116,7 +133,7 @@ class FaceJudge:
             needed = _BOTH_DETECTORS_PROFILE_SUM if face.is_profile else _BOTH_DETECTORS_SUM
             if other and closer.score + other.score > needed:
                 return face
-        return face if eyes_are_clear(face) and self._has_eyes(picture, face) else None
+        return face if eyes_are_clear(face) and self._has_eyes(picture, face, thorough) else best
 
     def _second_pass(self, picture: Picture, face: Face) -> Face:
         if face.logit <= _SECOND_PASS_LOGIT and not eyes_are_clear(face):
@@ -124,13 +141,13 @@ class FaceJudge:
         again = self.landmarker(picture, face.square, mirrored=True)
         return Face(again.landmarks_px, (face.logit + again.logit) / 2, face.detector_score)
 
-    def _has_eyes(self, picture: Picture, face: Face) -> bool:
+    def _has_eyes(self, picture: Picture, face: Face, thorough: bool) -> bool:
         """The test for a covered face: only on eyes does the iris network keep to one answer."""
         outside = 1 - face.square.share_inside(picture.width_px, picture.height_px)
         odds = _COVERED_BIAS + _COVERED_PER_LOGIT * face.logit + _COVERED_PER_SCORE * face.detector_score
         odds += _COVERED_PER_SHARE_OUTSIDE * outside
         eyes_inside = ((face.eyes_px > 0) & (face.eyes_px < (picture.width_px, picture.height_px))).all()
-        if odds < _COVERED_WORTH_TESTING or not eyes_inside:
+        if odds < (_COVERED_WORTH_TESTING if thorough else _COVERED_LIKELY) or not eyes_inside:
             return False
         first = self.eye_locator(picture, corners_of(face), passes=1)
         second = self.eye_locator(picture, first, passes=1)

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gazeline.geometry.angles import unit
 from gazeline.geometry.camera import Camera
@@ -88,7 +89,8 @@ def full_turn_deg(yaw_deg: np.ndarray) -> np.ndarray:
     return np.sign(yaw_deg) * np.interp(abs(yaw_deg), *_READ_AND_TRUE_TURN_DEG)
 
 
-def roll_matrix(roll_rad: float) -> np.ndarray:
-    """A turn about the z axis, clockwise in the image."""
-    turn = cmath.rect(1, roll_rad)
-    return np.array([[turn.real, -turn.imag, 0], [turn.imag, turn.real, 0], [0, 0, 1]])
+def roll_matrix(roll_rad: ArrayLike) -> np.ndarray:
+    """(..., 3, 3) turns about the z axis, clockwise in the image."""
+    cos, sin = np.cos(roll_rad), np.sin(roll_rad)
+    zero = 0 * cos
+    return np.array([(cos, sin, zero), (-sin, cos, zero), (zero, zero, zero + 1)]).T

@@ -66,9 +66,6 @@ class FaceView:
     def gaze_to_norm(self, gaze_cam: ArrayLike) -> np.ndarray:
         return unit(np.asarray(gaze_cam) @ self.norm_from_cam.T * (1, 1, self.depth_scale))
 
-    def gaze_to_cam(self, gaze_norm: ArrayLike) -> np.ndarray:
-        return gazes_to_cam(gaze_norm, self.norm_from_cam, self.depth_scale)
-
     def warp(
         self, image: np.ndarray, reduced_from_image: np.ndarray = _IDENTITY, rows: range | None = None
     ) -> np.ndarray:
@@ -126,36 +123,50 @@ def view_face(
 
     `centre_cam_mm` is for data sets that define their own face centre.
     """
+    poses = HeadPose(pose.cam_from_head[None], np.asarray(pose.origin_cam_mm)[None])
+    centres_cam_mm = None if centre_cam_mm is None else np.asarray(centre_cam_mm, dtype=float)[None]
+    return view_faces(normalization, camera, poses, np.asarray(eyes_image_px)[None], centres_cam_mm)[0]
+
+
+def view_faces(
+    normalization: Normalization,
+    camera: Camera,
+    poses: HeadPose,
+    eyes_image_px: np.ndarray,
+    centres_cam_mm: np.ndarray | None = None,
+) -> list[FaceView]:
+    """`view_face` for N faces at once: every array has a first axis of N."""
     eyes_ideal_px = camera.undistort(eyes_image_px)
-    size, depth_scale = normalization.size_px, 1.0
+    size, depth_scale = normalization.size_px, np.ones(len(eyes_image_px))
     if normalization.method == "affine":
-        face_from_image, norm_from_cam = _pin_eyes(eyes_ideal_px, size)
+        face_from_image, norm_from_cam = np.swapaxes([_pin_eyes(eyes_px, size) for eyes_px in eyes_ideal_px], 0, 1)
     else:
-        if centre_cam_mm is None:
-            centre_cam_mm = pose.origin_cam_mm + normalization.centre_below_eyes_mm * pose.cam_from_head[:, 1]
-        centre = np.asarray(centre_cam_mm, dtype=float)
-        norm_from_cam = aim_at(centre, pose.cam_from_head)
-        zoom = normalization.distance_mm / float(np.sqrt(centre @ centre))
+        if centres_cam_mm is None:
+            centres_cam_mm = poses.origin_cam_mm + normalization.centre_below_eyes_mm * poses.cam_from_head[..., 1]
+        norm_from_cam = aim_at(centres_cam_mm, poses.cam_from_head)
+        zoom = normalization.distance_mm / np.sqrt((centres_cam_mm * centres_cam_mm).sum(1))
         focal, middle = normalization.focal_px, size / 2
-        lens = np.array([[focal, 0, middle * zoom], [0, focal, middle * zoom], [0, 0, zoom]])
+        lens = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]) * zoom[:, None, None] ** (0, 0, 1)
         face_from_image = lens @ norm_from_cam @ camera.inverse
-        depth_scale = zoom if normalization.scaled else 1.0
+        depth_scale = zoom if normalization.scaled else depth_scale
     eyes_px = apply_homography(face_from_image, eyes_ideal_px)
-    return FaceView(camera, size, face_from_image, norm_from_cam, eyes_px, depth_scale)
+    parts = zip(face_from_image, norm_from_cam, eyes_px, depth_scale.tolist(), strict=True)
+    return [FaceView(camera, size, *part) for part in parts]
 
 
 def aim_at(centre_cam_mm: np.ndarray, cam_from_head: np.ndarray) -> np.ndarray:
-    """`norm_from_cam`: the rotation of a camera that looks at the centre and sees the head's x axis level."""
-    forward = unit(centre_cam_mm)
-    across = cam_from_head[:, 0]
-    right = unit(across - (across @ forward) * forward)
+    """(..., 3, 3) `norm_from_cam`: the rotation of a camera that looks at the centre and sees the head level."""
+    forward, across = unit(centre_cam_mm), cam_from_head[..., 0]
+    right = unit(across - (across * forward).sum(-1, keepdims=True) * forward)
     # Written out, since np.cross alone costs more than the rest of this function.
-    (fx, fy, fz), (rx, ry, rz) = forward.tolist(), right.tolist()
-    return np.array([right, (fy * rz - fz * ry, fz * rx - fx * rz, fx * ry - fy * rx), forward])
+    (fx, fy, fz), (rx, ry, rz) = forward.T, right.T
+    return np.array([(rx, fy * rz - fz * ry, fx), (ry, fz * rx - fx * rz, fy), (rz, fx * ry - fy * rx, fz)]).T
 
 
 def apply_homography(homography: np.ndarray, points_px: np.ndarray) -> np.ndarray:
-    mapped = points_px @ homography[:, :2].T + homography[:, 2]
+    """One 3×3 matrix for (..., 2) points, or N of them for (N, P, 2)."""
+    columns = homography.swapaxes(-1, -2)
+    mapped = points_px @ columns[..., :2, :] + (columns[2] if columns.ndim == 2 else columns[:, 2:])
     return mapped[..., :2] / mapped[..., 2:]
 
 

@@ -19,8 +19,9 @@ from gazeline.parallel import core_count
 _OPEN_OPTIONS = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
 # Old cameras write tags that are not UTF-8. PyAV 18, the last for Python 3.11, must be told to put up with them.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-# Up to this size one thread decodes faster than faces are estimated, and more only add overhead.
-_ONE_THREAD_PIXELS = 1280 * 960
+# One thread decodes this many pixels in about the time that a frame's faces take. More threads only add overhead.
+_PIXELS_PER_THREAD = 500_000
+_MAX_THREADS = 4
 _AVI_CHUNK_HEADER_BYTES = 8
 
 
@@ -67,15 +68,12 @@ def clock_span_s(path: str | Path) -> tuple[float, float]:
 
 
 def read_video(path: str | Path, threads: int | None = None) -> Generator[Frame, None, None]:
-    """Decode on `threads` threads: by default one, or up to four for large frames."""
+    """Decode on `threads` threads: by default one for small frames, and up to four for large ones."""
     with open_video(path) as (container, stream):
+        codec = stream.codec_context
         if threads is None:
-            threads = (
-                1
-                if stream.codec_context.width * stream.codec_context.height <= _ONE_THREAD_PIXELS
-                else min(core_count(), 4)
-            )
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
+            threads = min(codec.width * codec.height // _PIXELS_PER_THREAD + 1, core_count(), _MAX_THREADS)
+        codec.thread_type, codec.thread_count = "AUTO", threads
         faults: list[GazelineError] = []
         yield from frames_of(timed_pictures(container, stream, str(path), faults), str(path))
         if faults:
