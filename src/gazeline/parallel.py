@@ -92,13 +92,16 @@ class Helpers(ExitStack):
 
 
 @contextmanager
-def in_background(function: Callable[[Task], object], most_waiting: int) -> Iterator[Callable[[Task], None]]:
+def in_background(
+    function: Callable[[Task], object], most_waiting: Callable[[Task], int]
+) -> Iterator[Callable[[Task], None]]:
     """Yield `submit(task)`. Another thread does the tasks in order, and all are done when the block ends well.
 
+    `most_waiting` says how many tasks like this one may wait.
     A task's error is raised by a later `submit`, or at the end.
 
     >>> done = []
-    >>> with in_background(done.append, 2) as submit:
+    >>> with in_background(done.append, lambda number: 2) as submit:
     ...     for number in range(4):
     ...         submit(number)
     >>> done
@@ -114,7 +117,7 @@ def in_background(function: Callable[[Task], object], most_waiting: int) -> Iter
 
     def submit(task: Task) -> None:
         waiting.append(thread.submit(run, task, waiting[-1] if waiting else None))
-        while len(waiting) > most_waiting:
+        while len(waiting) > most_waiting(task):
             waiting.popleft().result()
 
     try:

@@ -6,6 +6,8 @@ import pytest
 from media.clips import corners, cut_short, noise, quadrants, write_video
 
 from gazeline.errors import GazelineError
+from gazeline.estimation.annotation import draw_frame
+from gazeline.estimation.result import Gazes
 from gazeline.media.inputs import Input, read_frames
 from gazeline.media.overlays import open_overlay
 from gazeline.media.videos import DamagedVideoError
@@ -201,7 +203,7 @@ def test_a_broken_video_is_one_line(tmp_path, content):
 def copy_as_overlay(source, path):
     with open_overlay(path, path.suffix, Input.named(source)) as save:
         for frame in read_frames(source):
-            save(frame.rgb, frame.time_s)
+            save(draw_frame(frame, Gazes.of()), frame.time_s)
     return list(read_frames(path))
 
 
@@ -220,3 +222,18 @@ def test_an_overlay_keeps_timing_colours_and_sound(tmp_path, suffix):
 def test_an_overlay_of_odd_size_gains_a_row_and_a_column(tmp_path):
     source = write_video(tmp_path / "a.mkv", [quadrants(95, 63)] * 2, codec="ffv1", pix_fmt="bgr0")
     assert_upright(copy_as_overlay(source, tmp_path / "b.mp4")[-1])
+
+
+def test_an_overlay_keeps_colours_when_its_source_changes_their_encoding_midway(tmp_path):
+    kinds = ("ITU709", "MPEG"), ("ITU601", "MPEG"), ("ITU709", "JPEG")
+    clips = [
+        write_video(tmp_path / f"{at}.mp4", [UPRIGHT], colorspace=space, color_range=levels)
+        for at, (space, levels) in enumerate(kinds)
+    ]
+    with open_overlay(tmp_path / "b.mp4", ".mp4", Input.named(clips[0])) as save:
+        for at, clip in enumerate(clips):
+            save(draw_frame(next(read_frames(clip)), Gazes.of()), at / 25)
+    frames = list(read_frames(tmp_path / "b.mp4"))
+    assert [frame.bt709 for frame in frames] == [True] * 3
+    # Each conversion rounds a little. The wrong matrix or range would be off by 15 or more.
+    assert max(np.abs(corners(frame.rgb) - corners(UPRIGHT)).max() for frame in frames) < 10

@@ -10,7 +10,7 @@ from gazeline.batch.settings import Estimators
 from gazeline.batch.signals import uninterrupted
 from gazeline.batch.tally import Report, Tally
 from gazeline.errors import GazelineError
-from gazeline.estimation.annotation import draw_gazes
+from gazeline.estimation.annotation import draw_frame
 from gazeline.media.inputs import Input
 from gazeline.media.overlays import open_overlay
 from gazeline.parallel import in_background
@@ -19,7 +19,8 @@ from gazeline.storage.atomic import Draft
 from gazeline.tables.rows import table_rows
 from gazeline.tables.sinks import Sink
 
-_FRAMES_TO_DRAW = 8
+# Frames come in bursts, and the drawing thread idles unless a whole one can wait. This is 28 frames of 720p.
+_PIXELS_TO_DRAW = 26_000_000
 
 
 def _ignore(*_: object) -> None:
@@ -120,7 +121,12 @@ def _drawing(item: Input, overlay: Draft) -> Iterator[Callable[[Result], None]]:
 
         def draw(result: Result) -> None:
             frame, gazes = result
-            write(draw_gazes(frame.rgb, gazes), frame.time_s)
+            write(draw_frame(frame, gazes), frame.time_s)
 
-        with in_background(draw, _FRAMES_TO_DRAW) if item.kind == "video" else nullcontext(draw) as save:
+        with in_background(draw, _most_waiting) if item.kind == "video" else nullcontext(draw) as save:
             yield save
+
+
+def _most_waiting(result: Result) -> int:
+    width, height = result[0].size_wh
+    return min(_PIXELS_TO_DRAW // (width * height), 32) + 1

@@ -4,7 +4,9 @@ import numpy as np
 
 from gazeline.estimation.result import EYES_CLOSED, OK, TURNED_AWAY, Gazes
 from gazeline.estimation.verdict import MAX_ERROR_DEG
+from gazeline.media.canvas import Canvas, Planes
 from gazeline.media.drawing import PALETTE, draw_arrow, draw_box, draw_lids
+from gazeline.media.frame import Frame
 
 _SURE_DEG = 10.0
 _HEAD_COLOUR = (200, 200, 200)
@@ -20,6 +22,19 @@ def draw_gazes(image_rgb: np.ndarray, gazes: Gazes) -> np.ndarray:
     True
     """
     image = np.array(image_rgb, order="C")
+    _draw(image, gazes)
+    return image
+
+
+def draw_frame(frame: Frame, gazes: Gazes) -> Canvas:
+    """The same on a frame, left in the form of video if it has that."""
+    if not (planes := Planes.copied_from(frame)):
+        return draw_gazes(frame.rgb, gazes)
+    _draw(planes, gazes)
+    return planes
+
+
+def _draw(image: Canvas, gazes: Gazes) -> None:
     # Vectors are in the true camera's frame, and a mirrored image shows them flipped.
     flip = np.array([-1 if gazes.mirrored else 1, 1, 1])
     for face, (face_id, status) in enumerate(zip(gazes.face_id.tolist(), gazes.status.tolist(), strict=True)):
@@ -38,4 +53,3 @@ def draw_gazes(image_rgb: np.ndarray, gazes: Gazes) -> np.ndarray:
         elif status == TURNED_AWAY:
             facing = -gazes.cam_from_head[face, :, 2] * flip
             draw_arrow(image, box_px[:2] + box_px[2:] / 2, facing, 0.7 * size_px, _HEAD_COLOUR, origin)
-    return image

@@ -7,8 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from gazeline.media.colours import rgb_from_yuv
+
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _IDENTITY = np.eye(3)
+_CROP_FROM_FINE = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
 _WARP_LIMIT_PX = 32_000  # OpenCV 4 warps nothing much longer
 _SUPERSAMPLED_STEP_PX = 2.5
 _SAME_PLACE = 0.45  # of the larger side, between the centres
@@ -107,7 +110,7 @@ class YuvPicture(Picture):
         self._image, self._u, self._v = y, u, v
         self.height_px, self.width_px = y.shape
         self._full_range, self._bt709 = full_range, bt709
-        self._rgb_from_yuv = _RGB_FROM_YUV[full_range, bt709]
+        self._rgb_from_yuv = rgb_from_yuv(full_range, bt709)
 
     def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
         return luma if self._full_range else cv2.addWeighted(luma, 255 / 219, luma, 0, -16 * 255 / 219)
@@ -134,17 +137,3 @@ def cut(image: np.ndarray, image_from_crop: np.ndarray, size_px: int) -> np.ndar
         return cv2.warpAffine(image, image_from_crop, (size_px, size_px), flags=_WARP)
     fine = cv2.warpAffine(image, image_from_crop @ _CROP_FROM_FINE, (2 * size_px, 2 * size_px), flags=_WARP)
     return cv2.resize(fine, (size_px, size_px), interpolation=cv2.INTER_AREA)
-
-
-def _colour_matrix(full_range: bool, bt709: bool) -> np.ndarray:
-    red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
-    green = 1 - red - blue
-    from_u, from_v = 2 * (1 - blue), 2 * (1 - red)
-    matrix = np.array([[1, 0, from_v], [1, -from_u * blue / green, -from_v * red / green], [1, from_u, 0]])
-    if not full_range:
-        matrix *= (255 / 219, 255 / 224, 255 / 224)
-    return np.c_[matrix, -matrix @ (0 if full_range else 16, 128, 128)]
-
-
-_CROP_FROM_FINE = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
-_RGB_FROM_YUV = {(full, hd): _colour_matrix(full, hd) for full in (False, True) for hd in (False, True)}

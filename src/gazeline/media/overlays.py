@@ -11,14 +11,15 @@ import cv2
 import numpy as np
 
 from gazeline.errors import GazelineError
+from gazeline.media.canvas import Canvas, Planes
 from gazeline.media.inputs import Input
 from gazeline.parallel import core_count
 
 if TYPE_CHECKING:
-    from av import VideoStream
+    from av import VideoFrame, VideoStream
     from av.container import InputContainer, OutputContainer
 
-WritePicture = Callable[[np.ndarray, float | None], None]
+WritePicture = Callable[[Canvas, float | None], None]
 
 _PHOTO_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".webp": "WEBP", ".bmp": "BMP"}
 _PAGED_SUFFIXES = (".tif", ".tiff")
@@ -28,7 +29,7 @@ _H264 = "libx264", {"preset": "ultrafast", "qp": "27", "x264-params": "deadzone-
 _VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"}
 # Whole for milliseconds and for every usual frame rate, 23.976 and 29.97 included.
 _TICK_S = Fraction(1, 120_000)
-_BT601, _LIMITED_RANGE = 6, 1
+_BT601, _BT709, _LIMITED_RANGE = 6, 1, 1
 
 
 def overlay_suffixes(item: Input) -> list[str]:
@@ -40,7 +41,7 @@ def overlay_suffixes(item: Input) -> list[str]:
 
 @contextmanager
 def open_overlay(path: Path, suffix: str, item: Input) -> Iterator[WritePicture]:
-    """Yield `write(image_rgb, time_s)`, in the format that `suffix` names. The file appears with the first picture."""
+    """Yield `write(canvas, time_s)`, in the format that `suffix` names. The file appears with the first picture."""
     if item.kind == "photo":
         try:
             with ExitStack() as stack:
@@ -64,12 +65,14 @@ def _photo_writer(path: Path, suffix: str, stack: ExitStack) -> WritePicture:
     from PIL import Image
     from PIL.TiffImagePlugin import AppendingTiffWriter
 
-    if suffix not in _PAGED_SUFFIXES:
-        return lambda image, _: Image.fromarray(image).save(path, _PHOTO_FORMATS[suffix], quality=92, compress_level=1)
     pages = None
 
-    def add_page(image_rgb: np.ndarray, _: float | None) -> None:
+    def add_page(image_rgb: Canvas, _: float | None) -> None:
         nonlocal pages
+        assert isinstance(image_rgb, np.ndarray)
+        if suffix not in _PAGED_SUFFIXES:
+            Image.fromarray(image_rgb).save(path, _PHOTO_FORMATS[suffix], quality=92, compress_level=1)
+            return
         if pages is None:
             pages = AppendingTiffWriter(stack.enter_context(path.open("w+b")))
             # Unless it is marked as closed, it goes back to the closed file when collected, and Python 3.13 says so.
@@ -87,26 +90,20 @@ class _VideoWriter:
         self._copy_sound: Callable[[float], None] = lambda until_s: None
         self._zero_s, self._last_ticks, self._frame_ticks = 0.0, -(2**62), 0
 
-    def write(self, image_rgb: np.ndarray, time_s: float | None) -> None:
-        import av
-
+    def write(self, canvas: Canvas, time_s: float | None) -> None:
         assert time_s is not None
-        if self._stream:
-            image_rgb = _fitted(image_rgb, self._stream.codec_context.width, self._stream.codec_context.height)
-        height, width = image_rgb.shape[:2]
-        if height % 2 or width % 2:
-            # Players want 4:2:0, which needs even sides.
-            image_rgb = cv2.copyMakeBorder(image_rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        self._stream = self._stream or self._start(image_rgb, time_s)
-        # OpenCV converts nine times as fast as FFmpeg, but only to BT.601, so the stream is tagged as that.
-        planes = np.asarray(cv2.cvtColor(image_rgb, cv2.COLOR_RGB2YUV_I420), np.uint8)
-        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        picture = _picture(canvas)
+        self._stream = self._stream or self._start(picture, time_s)
+        encoder = self._stream.codec_context
+        if (picture.width, picture.height, picture.colorspace) != (encoder.width, encoder.height, encoder.colorspace):
+            picture = _picture(_fitted(picture.to_ndarray(format="rgb24"), encoder.width, encoder.height))
+            picture = picture.reformat(dst_colorspace="ITU709") if encoder.colorspace == _BT709 else picture
         self._last_ticks = max(round((time_s - self._zero_s) / _TICK_S), self._last_ticks + 1)
         picture.pts, picture.time_base, picture.duration = self._last_ticks, _TICK_S, self._frame_ticks
         self._copy_sound(time_s)
         self._output.mux(self._stream.encode(picture))
 
-    def _start(self, first_rgb: np.ndarray, time_s: float) -> "VideoStream":
+    def _start(self, first: "VideoFrame", time_s: float) -> "VideoStream":
         import av
 
         from gazeline.media.videos import open_video
@@ -125,9 +122,9 @@ class _VideoWriter:
         stream = self._output.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context
-        encoder.height, encoder.width = first_rgb.shape[:2]
+        encoder.height, encoder.width = first.height, first.width
         stream.time_base = encoder.time_base = _TICK_S
-        encoder.pix_fmt, encoder.colorspace, encoder.color_range = "yuv420p", _BT601, _LIMITED_RANGE
+        encoder.pix_fmt, encoder.colorspace, encoder.color_range = "yuv420p", first.colorspace, _LIMITED_RANGE
         # Decoding and tracking keep two cores busy already, and the encoder's own threads cost it a tenth more.
         encoder.thread_type, encoder.thread_count = "AUTO", min(max(core_count() - 1, 1), 4)
         if source and source.streams.audio:
@@ -142,11 +139,24 @@ class _VideoWriter:
         self._copy_sound(np.inf)
 
 
+def _picture(canvas: Canvas) -> "VideoFrame":
+    import av
+
+    if not isinstance(canvas, Planes):
+        height, width = canvas.shape[:2]
+        if height % 2 or width % 2:
+            # Players want 4:2:0, which needs even sides.
+            canvas = cv2.copyMakeBorder(canvas, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+        # OpenCV converts nine times as fast as FFmpeg, but only to BT.601.
+        canvas = Planes(cv2.cvtColor(canvas, cv2.COLOR_RGB2YUV_I420), bt709=False)
+    picture = av.VideoFrame.from_numpy_buffer(np.asarray(canvas.packed, np.uint8), "yuv420p")
+    picture.colorspace, picture.color_range = _BT709 if canvas.bt709 else _BT601, _LIMITED_RANGE
+    return picture
+
+
 def _fitted(image_rgb: np.ndarray, width_px: int, height_px: int) -> np.ndarray:
     """A picture of another size than the video's, between black bars rather than squeezed."""
     height, width = image_rgb.shape[:2]
-    if (width + width % 2, height + height % 2) == (width_px, height_px):
-        return image_rgb
     scale = min(width_px / width, height_px / height)
     width, height = max(round(width * scale), 1), max(round(height * scale), 1)
     left, top = (width_px - width) // 2, (height_px - height) // 2
