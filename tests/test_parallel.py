@@ -48,7 +48,7 @@ def test_a_dead_helper_is_reported_and_replaced():
 @pytest.mark.parametrize("count", [1, 50])
 def test_an_error_in_the_background_is_raised_early_or_at_the_end(count):
     submitted = []
-    with pytest.raises(ZeroDivisionError), in_background(lambda number: 1 / number, 3) as submit:
+    with pytest.raises(ZeroDivisionError), in_background(lambda number: 1 / number, lambda number: 3) as submit:
         for number in range(count):
             submit(number)
             submitted.append(number)

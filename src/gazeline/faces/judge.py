@@ -90,7 +90,7 @@ class FaceJudge:
         for detection in detections:
             if any(map(detection.square.coincides, taken)):
                 continue
-            face = self._prove(picture, detection, thorough)
+            face = self._prove(picture.enough_to_tell(detection.square), detection, thorough)
             if not isinstance(face, Face):
                 near_misses += [face.square] if face and face.score > _NEAR_MISS_SCORE else []
                 continue

@@ -89,6 +89,10 @@ class Picture:
         """The picture as far as it is cheap to decode."""
         return self
 
+    def enough_to_tell(self, square: Square) -> "Picture":
+        """The picture as far as it must be decoded to tell whether that is a face."""
+        return self
+
     def grey_from_luma(self, luma: np.ndarray) -> np.ndarray:
         return luma
 

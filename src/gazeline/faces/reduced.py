@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from gazeline.faces.picture import Picture, cut
+from gazeline.faces.picture import Picture, Square, cut
 
 # Pixels, how many of the photo's each spans, and the 3×3 map to them from the photo's.
 Level = tuple[np.ndarray, int, np.ndarray]
@@ -18,6 +18,8 @@ Decode = Callable[[int, bool, bool], Level]
 _MAX_ENLARGEMENT = 1.5
 # The gaze network's crop is this much finer than the mesh's, and one decoding should serve both.
 _FINER_LATER = 1.75
+# The networks tell a face of this width from other things about as well as a large one.
+_TELLING_PX = 48
 
 
 class ReducedPicture(Picture):
@@ -41,6 +43,9 @@ class ReducedPicture(Picture):
             return self.preview.luma_at(step_px)
         pixels, _, level_from_image = self._luma_within(_MAX_ENLARGEMENT * step_px)
         return pixels, level_from_image
+
+    def enough_to_tell(self, square: Square) -> Picture:
+        return self.preview if square.side_px >= _TELLING_PX * self._shrink else self
 
     def mirrored(self) -> Picture:
         return ReducedPicture((self.width_px, self.height_px), self._decode, self._shrink, not self._mirrored)
