@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from gazeline.faces import FaceDetector, Landmarker, Picture
-from gazeline.faces.eyes import EyeLocator
+from gazeline.faces.eyes import EyeLocator, refined
 from gazeline.geometry.head_pose import EYE_CORNERS, EYE_GAP_MM
 
 
@@ -37,7 +37,7 @@ def measure(paths: list[Path]) -> np.ndarray:
             for _ in range(3):
                 face = landmarker(picture, square)
                 square = face.square
-            shapes.append(level(eye_locator.refine(picture, face).landmarks_px))
+            shapes.append(level(refined(picture, face, eye_locator).landmarks_px))
     return np.reshape(shapes, (len(paths), 2, -1, 3))
 
 

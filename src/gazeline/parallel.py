@@ -57,6 +57,14 @@ class Helpers(ExitStack):
         self._pool: ProcessPoolExecutor | None = None
         self._starts: list[Future[object]] = []
 
+    def start(self, count: int, get_ready: Callable[[], object]) -> ProcessPoolExecutor:
+        """Have this many get ready, unless they have."""
+        if self._pool is None:
+            self._pool = self.enter_context(_pool(self.most))
+            self.callback(_kill, self._pool)
+        self._starts += [self._pool.submit(get_ready) for _ in range(min(count, self.most) - len(self._starts))]
+        return self._pool
+
     def map_unordered(
         self,
         here: Callable[[Task], Result],
@@ -66,13 +74,10 @@ class Helpers(ExitStack):
         get_ready: Callable[[], object],
     ) -> Iterator[tuple[int, Result]]:
         """Yield each task's position and result, from `here` in this process or from `there` in one of `count` more."""
-        if self._pool is None:
-            self._pool = self.enter_context(_pool(self.most))
-            self.callback(_kill, self._pool)
-        pool, waiting = self._pool, deque(enumerate(tasks))
+        waiting = deque(enumerate(tasks))
         running: dict[Future[Result], int] = {}
         try:
-            self._starts += [pool.submit(get_ready) for _ in range(min(count, self.most) - len(self._starts))]
+            pool = self.start(count, get_ready)
             while waiting or running:
                 ready = [start.result() for start in self._starts if start.done()]
                 # Each has one task in reserve, for while this process is busy.

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from skimage import data
 
 from gazeline.faces import Face, FaceDetector, FaceFinder, Picture, find_faces
+from gazeline.faces.corners import QuickEyeLocator
 from gazeline.faces.detector import Detection
+from gazeline.faces.eyes import corners_of, gap_of, shift_between
 from gazeline.faces.searches import plan_searches
 from gazeline.geometry.head_pose import mirror_twins
 
@@ -61,7 +63,24 @@ def test_a_plain_face_alone_is_searched_for_once():
     finder.scan = lambda picture, search: (searches.append(search), scan(picture, search))[1]
     (face,) = finder(Picture(scene((320, 220, 2), size_wh=(640, 480))))
     assert_eyes_at(face, 320, 220, 2)
-    assert "far" not in [search.kind for search in searches]
+    assert [search.kind for search in searches] == ["far"]
+
+
+def test_small_faces_beside_a_plain_one_are_found_anywhere_in_a_webcams_frame():
+    finder = FaceFinder(quick=True)
+    for x_px, y_px in np.random.default_rng(0).uniform((420, 60), (590, 400), (12, 2)):
+        assert len(finder(Picture(scene((200, 240, 2), (x_px, y_px, 0.6), size_wh=(640, 480))))) == 2
+
+
+@pytest.mark.parametrize("place", [(320, 150, 1.2), (300, 170, 2, 20)])
+@pytest.mark.parametrize("nudge", [0.04, -0.04j, -0.03 + 0.03j])
+def test_the_quick_locator_brings_nudged_corners_back_to_the_iris_networks(place, nudge):
+    picture, finder = Picture(scene(place)), FaceFinder()
+    corners = corners_of(finder(picture)[0])
+    taught = finder.eye_locator(picture, corners)
+    located = QuickEyeLocator()(picture, taught + nudge * gap_of(corners))
+    assert shift_between(taught, located).max() < 0.025
+    assert np.abs(located - taught).max() < 0.05 * abs(gap_of(corners))
 
 
 @pytest.mark.parametrize("roll_deg", [180, 160, -155])

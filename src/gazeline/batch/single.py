@@ -11,7 +11,7 @@ from typing import TextIO
 from gazeline.batch.overlays import drawing_into, plan_overlays
 from gazeline.batch.places import check_targets
 from gazeline.batch.settings import Estimators, Settings
-from gazeline.batch.spreading import write_inputs
+from gazeline.batch.spreading import start_early, write_inputs
 from gazeline.batch.tally import Report, Tally
 from gazeline.batch.writer import RowWriter
 from gazeline.errors import GazelineError
@@ -40,7 +40,7 @@ def write_table(
     overlays = plan_overlays(inputs, overlay)
     tables = [output] if isinstance(output, Path) else []
     check_targets([*(one.path for one in overlays.values()), *tables], inputs, settings.files().values())
-    estimators, live = Estimators(settings), any(item.kind == "camera" for item in inputs)
+    live = any(item.kind == "camera" for item in inputs)
 
     def write(stream: TextIO) -> Tally:
         sink = TableWriter(
@@ -55,9 +55,12 @@ def write_table(
                 writer.advance = stack.enter_context(progress_bar("Frames", total or None))
             if live:
                 writer.before_capture = _reader_waiter(stream)
-            return write_inputs(writer, inputs, stack.enter_context(Helpers(workers)))
+            return write_inputs(writer, inputs, helpers)
 
-    with drawing_into(overlays):
+    with Helpers(workers) as helpers, ExitStack() as outputs:
+        start_early(helpers, inputs, settings)
+        estimators = Estimators(settings)
+        outputs.enter_context(drawing_into(overlays))
         if isinstance(output, Path):
             return _into_file(output, write, live, inputs_missing, report)
         if isinstance(sys.stdout, io.TextIOWrapper):

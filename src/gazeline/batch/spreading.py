@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from gazeline.batch.overlays import Overlay
@@ -35,6 +35,13 @@ def write_inputs(writer: RowWriter, inputs: Iterable[Input], helpers: Helpers | 
         else:
             writer.write(items)
     return writer.tally
+
+
+def start_early(helpers: Helpers, inputs: Iterable[Input], settings: Settings) -> None:
+    """If the first inputs will need helpers, let those load their networks while this process loads its own."""
+    photos = list(takewhile(lambda item: item.kind == "photo", inputs))
+    if (workers := photo_workers(photos, helpers.most + 1)) > 1:
+        helpers.start(workers - 1, partial(_load, settings))
 
 
 def photo_workers(photos: Sequence[Input], workers: int | None) -> int:

@@ -1,7 +1,9 @@
 """Eye corners from MediaPipe's iris network, which sees one eye at a time and so is not misled by a mask."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,7 +40,7 @@ def corners_of(face: Face) -> np.ndarray:
 
 def shift_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """(2,) how far each eye's centre moved, as a share of the distance between the eyes."""
-    return np.abs((after - before).sum(1)) / (2 * abs(_gap(after)))
+    return np.abs((after - before).sum(1)) / (2 * abs(gap_of(after)))
 
 
 def with_corners(face: Face, corners: np.ndarray) -> Face:
@@ -53,9 +55,18 @@ def with_corners(face: Face, corners: np.ndarray) -> Face:
     return replace(face, landmarks_px=landmarks_px)
 
 
+def refined(picture: Picture, face: Face, locate: Callable[[Picture, np.ndarray], np.ndarray]) -> Face:
+    """The face with its eye corners midway between the mesh's and the locator's, which err differently."""
+    if not eyes_are_clear(face):
+        return face
+    corners = corners_of(face)
+    return with_corners(face, (corners + locate(picture, corners)) / 2)
+
+
 class EyeLocator:
-    def __init__(self) -> None:
-        self._network = LiteNetwork("iris_landmark", batch=2)
+    @cached_property
+    def _network(self) -> LiteNetwork:
+        return LiteNetwork("iris_landmark", batch=2)
 
     def __call__(self, picture: Picture, corners: np.ndarray, passes: int = 2) -> np.ndarray:
         """Better corners than those given, both as `corners_of` lays them out.
@@ -68,21 +79,14 @@ class EyeLocator:
                 break
         return corners
 
-    def refine(self, picture: Picture, face: Face) -> Face:
-        """The face with its eye corners midway between the two networks' answers, which err differently."""
-        if not eyes_are_clear(face):
-            return face
-        corners = corners_of(face)
-        return with_corners(face, (corners + self(picture, corners)) / 2)
-
     def slip(self, picture: Picture, corners: np.ndarray) -> float:
         """How much of a nudge to the crops the answer follows: about 0.3 on eyes, and 1 where there are none."""
-        nudge = _NUDGE * (1 + 1j) * _gap(corners)
+        nudge = _NUDGE * (1 + 1j) * gap_of(corners)
         apart = self._locate_once(picture, corners + nudge) - self._locate_once(picture, corners - nudge)
         return float(np.abs(apart.mean(1)).mean() / abs(2 * nudge))
 
     def _locate_once(self, picture: Picture, corners: np.ndarray) -> np.ndarray:
-        gap, size = _gap(corners), self._network.size_px
+        gap, size = gap_of(corners), self._network.size_px
         side_px, angle_rad = _CROP_PER_GAP * abs(gap), math.atan2(gap.imag, gap.real)
         # The network knows right eyes only.
         image_from_crops = np.array(
@@ -96,5 +100,6 @@ class EyeLocator:
         return (points @ image_from_crops[..., :2].swapaxes(1, 2) + image_from_crops[:, None, :, 2]) @ (1, 1j)
 
 
-def _gap(corners: np.ndarray) -> complex:
+def gap_of(corners: np.ndarray) -> complex:
+    """From the right eye's centre to the left's."""
     return complex((corners[1] - corners[0]).sum() / 2)

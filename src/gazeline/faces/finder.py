@@ -3,11 +3,13 @@
 import math
 import threading
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from gazeline.faces.corners import QuickEyeLocator
 from gazeline.faces.detector import Detection, Scan
-from gazeline.faces.eyes import eyes_are_clear
+from gazeline.faces.eyes import eyes_are_clear, refined
 from gazeline.faces.judge import HOLD_LOGIT, SURE_LOGIT, UNMISTAKABLE_LOGIT, FaceJudge, candidates
 from gazeline.faces.landmarker import Face
 from gazeline.faces.picture import Picture, Square
@@ -16,7 +18,7 @@ from gazeline.faces.searches import Search, plan_photo
 _RETRY_ZOOMS = (1.0, 0.75, 1.5)
 
 # A plain face is proven by the mesh at first sight.
-_PLAIN_SCORE = 0.8
+_PLAIN_SCORE = 0.65
 _MAX_MISPLACEMENT = 0.11  # of the side, in that pass's crop, by shift, scale and roll together
 # How far down, in sides, and how much larger the mesh's square is than a detector's: medians over FairFace.
 _MESH_FROM_DETECTED = {"near": (-0.03, 1.057), "far": (0.015, 1.0)}
@@ -25,7 +27,7 @@ _MESH_FROM_DETECTED = {"near": (-0.03, 1.057), "far": (0.015, 1.0)}
 _HINT_SCORE = 0.1
 _STRONG_HINT_SCORE = 0.45  # in the survey or in a close-up; its tile is then searched
 _AROUND_HINT = 1.5
-_AROUND_FACE = 1.2  # hints within this many sides are parts of a known face
+_AROUND_FACE = 0.9  # hints within this many sides are parts of a known face
 # Shares of the finest tile's side.
 _LARGEST_HINT = 0.2  # a larger face would have been seen clearly
 _HINT_CLOSE_UP = 0.3
@@ -39,7 +41,7 @@ class FaceFinder(FaceJudge):
     """Call it with a photo. It holds the face networks, so it is not to be shared between threads.
 
     Landmarks are the mean of the mesh's answers for a face and its mirror image. With `quick`, a plain face keeps
-    the first answer, which is enough for gaze once the iris network has placed the eyes.
+    the first answer, which is enough for gaze once a small stand-in for the iris network has placed the eyes.
     """
 
     def __init__(self, quick: bool = False) -> None:
@@ -62,8 +64,13 @@ class FaceFinder(FaceJudge):
                 break
             others = _surest(others + self.search(picture, (Search("near", whole.scaled(zoom), mirrored=True),), []))
         kept, rough = (plain, others) if self._quick else ([], plain + others)
-        faces = kept + [self._polish(picture, face) for face in rough]
-        return sorted((self.eye_locator.refine(picture, face) for face in faces), key=lambda face: -face.square.side_px)
+        faces = [refined(picture, face, self._quick_eye_locator) for face in kept]
+        faces += [refined(picture, self._polish(picture, face), self.eye_locator) for face in rough]
+        return sorted(faces, key=lambda face: -face.square.side_px)
+
+    @cached_property
+    def _quick_eye_locator(self) -> QuickEyeLocator:
+        return QuickEyeLocator()
 
     def _plain_faces(self, picture: Picture, detections: list[Detection]) -> list[Face]:
         faces: list[Face] = []
@@ -103,9 +110,9 @@ class FaceFinder(FaceJudge):
         self, picture: Picture, heads: list[Square], survey: list[Scan], finest: tuple[Search, ...]
     ) -> tuple[Search, ...]:
         tile_px = finest[0].square.side_px
-        # The near detector never reports a face as small, and matters only where it is the whole survey.
-        largest_px = _LARGEST_HINT * tile_px if survey[1:] else math.inf
         hints = [hint for scan in survey for hint in scan.detections(_HINT_SCORE, heads)]
+        if finest[0].kind == "near":
+            return finest if hints else ()
         tiles: list[Search] = []
         checked: list[Square] = []
         for hint in sorted(hints, key=lambda hint: -hint.score):
@@ -114,7 +121,7 @@ class FaceFinder(FaceJudge):
             if tile in tiles or any(map(hint.square.coincides, checked)):
                 continue
             if hint.score < _STRONG_HINT_SCORE:
-                if side_px > largest_px:
+                if side_px > _LARGEST_HINT * tile_px:
                     continue
                 checked.append(hint.square)
                 closer = Search("near", Square(x_px, y_px, max(_HINT_CLOSE_UP * tile_px, _AROUND_HINT * side_px)))

@@ -137,7 +137,11 @@ def cut(image: np.ndarray, image_from_crop: np.ndarray, size_px: int) -> np.ndar
     """Warp to a square. Where bilinear sampling would skip pixels, sample twice as finely and average."""
     if (stride := max(image.shape[:2]) // _WARP_LIMIT_PX + 1) > 1:
         image, image_from_crop = image[::stride, ::stride], image_from_crop / stride
-    if math.hypot(image_from_crop[0, 0], image_from_crop[1, 0]) < _SUPERSAMPLED_STEP_PX:
+    if (step_px := math.hypot(image_from_crop[0, 0], image_from_crop[1, 0])) < _SUPERSAMPLED_STEP_PX:
         return cv2.warpAffine(image, image_from_crop, (size_px, size_px), flags=_WARP)
+    if step_px < 2 * _SUPERSAMPLED_STEP_PX and 1 < min(image.shape[:2]) <= max(image.shape[:2]) < step_px * size_px + 1:
+        # For a crop that spans the whole image, averaging first is several times as fast.
+        half = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return cut(half, image_from_crop / 2 + _CROP_FROM_FINE[:2] * (0, 0, 1), size_px)
     fine = cv2.warpAffine(image, image_from_crop @ _CROP_FROM_FINE, (2 * size_px, 2 * size_px), flags=_WARP)
     return cv2.resize(fine, (size_px, size_px), interpolation=cv2.INTER_AREA)

@@ -45,10 +45,14 @@ def plan_searches(width_px: int, height_px: int, tile_px: int = _VIDEO_TILE_PX) 
 
 @lru_cache(maxsize=16)
 def plan_photo(width_px: int, height_px: int) -> tuple[tuple[Search, ...], tuple[Search, ...]]:
-    """A photo's survey, and its finest tiles, which are about three quarters of the work."""
+    """A photo's survey, and the rest of its searches.
+
+    The rest is the finest tiles, about three quarters of the work. With tiles of one size only, it is the near
+    detector's search, since that detector cannot even hint at a small face.
+    """
     plan = plan_searches(width_px, height_px, _PHOTO_TILE_PX)
     finest = sum(search.kind == "far" and search.square.side_px == plan[-1].square.side_px for search in plan)
-    return plan[:-finest], plan[-finest:]
+    return (plan[1:], plan[:1]) if finest == len(plan) - 1 else (plan[:-finest], plan[-finest:])
 
 
 def close_up(square: Square, kind: Kind) -> Search:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazeline.faces.appearance import Appearance
-from gazeline.faces.eyes import eyes_are_whole
+from gazeline.faces.eyes import eyes_are_whole, refined
 from gazeline.faces.follower import Follower, Motion
 from gazeline.faces.judge import FaceJudge
 from gazeline.faces.landmarker import Face
@@ -78,7 +78,7 @@ class Track:
 
     def renew(self, step: Step, face: Face, appearance: Appearance, signature: np.ndarray | None) -> None:
         if face.logit <= _COVERED_LOGIT and eyes_are_whole(step.picture, face):
-            face = self._judge.eye_locator.refine(step.picture, face)
+            face = refined(step.picture, face, self._judge.eye_locator)
         self.face, self.square, self.appearance = face, face.square, appearance
         self._follower = Follower(step.picture, face)
         self._renewed_s = self._tried_s = self.seen_s = step.now_s
