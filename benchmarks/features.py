@@ -210,7 +210,10 @@ def measure(feature: Feature, factors: list[int], out: Path, earlier: Path | Non
     )
     if not (earlier and feature.compared):
         return None
-    count, costs = counts[-1], (run_command(feature, counts[-1], out, earlier), command[-1])
+    # In turns, and by the median, since a machine's pace drifts.
+    count = counts[-1]
+    turns = [[run_command(feature, count, out, checkout) for checkout in (earlier, None)] for _ in range(3)]
+    costs = [Cost(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*turns, strict=True)]
     rates = [f"{count / cost.seconds:,.1f}" for cost in costs]
     ratios = f"**{costs[0].seconds / costs[1].seconds:.2f}**", f"{costs[0].cpu_s / costs[1].cpu_s:.2f}"
     return [feature.name, f"{count:,} {unit}", *rates, *ratios]

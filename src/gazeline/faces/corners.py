@@ -1,4 +1,4 @@
-"""A small network that has learnt where the iris network puts a plain face's eye corners, at a twentieth of its cost.
+"""A small network that has learnt where the iris network puts a plain face's eye corners, far more cheaply.
 
 `scripts/distil_eye_corners.py` makes it.
 """
