@@ -202,3 +202,12 @@ def test_shifted_crops_average_to_the_plain_answer_and_keep_each_face_apart(mode
     plain = network.with_mirror(crops).gaze_norm
     assert angle_between_deg(*plain) > 5
     np.testing.assert_allclose(network.with_shifts(crops).gaze_norm, plain, atol=0.01)
+
+
+def test_a_frame_that_does_not_fit_the_camera_costs_none_before_it(model):
+    images = [scene(size_wh=(320, 180))] * 20 + [scene(size_wh=(240, 180))] * 5
+    estimator, done = GazeEstimator(model(), Camera.pinhole(300, 320, 180)), []
+    with pytest.raises(GazelineError, match="the camera file is for 320×180"):
+        for frame, _ in estimator.stream(Frame.from_array(image, index=at) for at, image in enumerate(images)):
+            done.append(frame.index)
+    assert done == list(range(20))

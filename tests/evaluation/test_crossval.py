@@ -7,6 +7,7 @@ import pytest
 from drawn_faces import TINY, drawn_store, narrowing
 
 from gazeline.geometry.normalization import Normalization
+from gazeline.models.spec import person_digest
 from gazeline.models.weights import read_spec
 from gazeline.training.recipe import recipe_names
 
@@ -44,7 +45,7 @@ def test_each_sample_is_predicted_once_by_a_model_that_learnt_from_others(crossv
     assert results("out")["models"][0]["mean_error_deg"] < 8
     for number, fold in enumerate(json.loads((tmp_path / "out/crossval.json").read_text())["folds"], 1):
         spec = read_spec(tmp_path / f"out/fold-{number:02d}")
-        assert {f"p{n}" for n in range(6) if not spec.has_seen("drawn", f"p{n}")} == set(fold["test"])
+        assert {f"p{n}" for n in range(6) if person_digest("drawn", f"p{n}") not in spec.seen} == set(fold["test"])
 
 
 def test_folds_run_as_separate_jobs_give_the_same_result_and_are_not_run_again(crossval, gazeline, tmp_path):
@@ -82,7 +83,7 @@ def test_training_on_one_set_and_testing_on_others(crossval, gazeline, tmp_path)
     other_data_set("third", "third", splits=["train", "val", "test"])
     assert crossval("--test-on", "second", "--test-on", "split=third").status == 0
     assert [path.name for path in (tmp_path / "out").glob("fold-*")] == ["fold-01"]
-    assert all(read_spec("out/fold-01").has_seen("drawn", f"p{number}") for number in range(6))
+    assert all(person_digest("drawn", f"p{number}") in read_spec("out/fold-01").seen for number in range(6))
     assert (results("out/on-second")["samples"], results("out/on-third")["samples"]) == (12, 4)
     assert "choose one with --data" in gazeline("evaluate", "out", "-o", "again").err
     gazeline("evaluate", "out", "--data", "third", "-o", "again")
@@ -126,7 +127,7 @@ def test_the_report_says_how_runs_differ_and_other_folds_get_no_verdict(crossval
 def test_people_marked_test_are_in_no_fold(crossval):
     drawn_store("marked", people=6, count=4, splits=["train"] * 4 + ["val", "test"])
     assert "People marked test are left out: 1." in crossval(on="marked").out
-    assert not any(read_spec(f"out/fold-0{number}").has_seen("drawn", "p5") for number in (1, 2))
+    assert not any(person_digest("drawn", "p5") in read_spec(f"out/fold-0{number}").seen for number in (1, 2))
 
 
 def test_a_killed_run_is_neither_evaluated_nor_exported(crossval, gazeline, tmp_path):

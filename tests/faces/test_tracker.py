@@ -151,8 +151,9 @@ def test_a_newcomer_is_not_traced_into_someone_who_had_their_place():
     assert [list(faces) for faces in seen] == [[0]] * 5 + [[]] * 3 + [[1]] * 20
 
 
-def test_whoever_comes_just_before_a_cut_is_found_and_stays_on_their_side_of_it():
-    seen = track_with_hindsight([EMPTY] * 2 + [scene((300, 150))] * 2 + [255 - EMPTY] * 3)
+@pytest.mark.parametrize("after", [255 - EMPTY, EMPTY[:200]])
+def test_whoever_comes_just_before_a_cut_is_found_and_stays_on_their_side_of_it(after):
+    seen = track_with_hindsight([EMPTY] * 2 + [scene((300, 150))] * 2 + [after] * 3)
     assert [list(faces) for faces in seen] == [[]] * 2 + [[0]] * 2 + [[]] * 3
 
 

@@ -10,6 +10,7 @@ from drawn_faces import NORMALIZATION, TINY, drawn_store
 
 from gazeline.errors import GazelineError, UsageError
 from gazeline.geometry.angles import angle_between_deg
+from gazeline.models.spec import person_digest
 from gazeline.models.weights import load_model, save_model
 from gazeline.training import learner, loop
 from gazeline.training.fit import fit, fit_samples
@@ -57,7 +58,7 @@ def test_it_learns_gaze_and_blinks_of_an_unseen_person(trained):
     assert np.mean((predicted["eyes_open"] > 0.5) == is_open) > 0.95
     assert "head" not in predicted  # the data has no such labels
     assert network.spec.crop.normalization == NORMALIZATION
-    assert network.spec.has_seen("drawn", "p0") and not network.spec.has_seen("drawn", "p9")
+    assert person_digest("drawn", "p0") in network.spec.seen and person_digest("drawn", "p9") not in network.spec.seen
 
 
 def test_the_folder_holds_the_curves_and_no_checkpoint(trained):

@@ -168,7 +168,8 @@ class GazeEstimator:
     def stream(self, frames: Iterable[Frame], frugal: bool = False) -> Results:
         """Each frame of one recording with its gazes. `frames` is read ahead, on another thread.
 
-        This is faster than `step`, and a newcomer is traced back to the frame in which they appeared.
+        This is faster than `step`, and a newcomer is traced back to the frame in which they appeared. So results
+        lag a live source by over a second, and each frame needs pixels of its own.
         `frugal` reads less far ahead, which saves memory and costs no time if other work keeps the cores busy.
         """
         stages = Stages(self.calibration)
@@ -219,7 +220,8 @@ class GazeEstimator:
         reader = self._new_reader(hindsight=True)
 
         def track(chunk: list[Frame]) -> Seen:
-            return reader.track([(frame, self._camera_for(frame), frame.time_s) for frame in chunk])
+            # One by one, so that a frame that does not fit the camera costs none before it.
+            return reader.track((frame, self._camera_for(frame), frame.time_s) for frame in chunk)
 
         with closing(overlapped(frames, track, reader.predict, frugal or self.model.is_large, reader.finish)) as chunks:
             for seen, prediction in chunks:

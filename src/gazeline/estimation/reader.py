@@ -1,7 +1,7 @@
 """From the frames of one recording to raw `Gazes`: what the networks see, before anyone is the participant."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -110,7 +110,7 @@ class FrameReader:
             values[marked] = new
         return self.conclude(seen, prediction)
 
-    def track(self, frames: Sequence[tuple[Frame, Camera, float | None]]) -> Seen:
+    def track(self, frames: Iterable[tuple[Frame, Camera, float | None]]) -> Seen:
         """Each frame comes with its camera and time."""
         # Two passes, since the face networks would push the second's code out of the processor's cache.
         for frame, camera, time_s in frames:

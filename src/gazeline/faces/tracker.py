@@ -87,6 +87,7 @@ class FaceTracker:
 
     def _picture_jumped(self, picture: Picture) -> bool:
         if (size_wh := (picture.width_px, picture.height_px)) != self._size_wh:
+            self.look_back()
             self._restart(size_wh)
         stride = max(size_wh) // _SAMPLES_ALONG + 1
         before, self._samples = self._samples, picture.luma[::stride, ::stride].astype(np.int16)

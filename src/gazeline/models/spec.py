@@ -194,10 +194,6 @@ class ModelSpec:
         if isinstance(self.architecture, Cadse) and list(self.crop.shapes) != ["face"]:
             raise ValueError("CADSE sees the face crop alone: crop.face_px must be set and crop.eye_size_wh null")
 
-    def has_seen(self, dataset: str, subject: str) -> bool:
-        """By name alone."""
-        return person_digest(dataset, subject) in self.seen
-
     def differences(self, other: "ModelSpec") -> list[str]:
         """The keys in which the two networks or their inputs differ, such as `architecture.eyes.heads`."""
         if type(self.architecture) is not type(other.architecture):
