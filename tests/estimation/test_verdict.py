@@ -57,6 +57,11 @@ def test_an_eye_on_the_very_edge_is_not_in_the_frame():
     ]
 
 
+def test_neither_eye_of_a_face_that_the_edge_halves_is_in_the_frame():
+    eyes_px = np.array([[[-35, 50], [45, 50]], [[275, 50], [355, 50]]])
+    assert not eyes_in_frame(eyes_px, np.array([200, 200]), np.array([[320, 240]] * 2)).any()
+
+
 @pytest.mark.parametrize(
     ("right", "left", "closed"),
     [

@@ -19,6 +19,8 @@ _EYES_REACH_DEG = 55.0
 _HANDOVER_DEG = (35, 55)
 # Half an eye's width and the room that its lids need, as shares of the face's height.
 _EYE_MARGINS = (0.04, 0.04)
+# With one eye this far beyond the edge, the nose is cut too, and the other eye's gaze drifts to the lens.
+_HALVED_FACE = 0.13
 
 
 class Verdict(NamedTuple):
@@ -51,8 +53,10 @@ def eyes_in_frame(eyes_px: np.ndarray, face_heights_px: np.ndarray, sizes_wh: np
     """(N, 2) mask. Landmarks of eyes just beyond the edge are guessed, and often land just inside it."""
     margins_px = face_heights_px[:, None, None] * np.array(_EYE_MARGINS)
     inside = (eyes_px >= margins_px) & (eyes_px <= sizes_wh[:, None] - 1 - margins_px)
+    beyond_px = np.maximum(-eyes_px, eyes_px - sizes_wh[:, None] + 1)[..., 0].max(1, keepdims=True)
+    halved = beyond_px > _HALVED_FACE * face_heights_px[:, None]
     # An edge that runs along the eyes and cuts one has cut the other's lids and brow too.
-    return inside[..., 0] & inside[..., 1].all(1, keepdims=True)
+    return inside[..., 0] & inside[..., 1].all(1, keepdims=True) & ~halved
 
 
 def judge(prediction: Prediction, head_norm: np.ndarray, in_frame: np.ndarray) -> Verdict:
