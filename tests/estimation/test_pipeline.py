@@ -51,7 +51,7 @@ def test_the_caller_runs_the_network_while_the_decoder_is_busy():
     solved = threading.Event()
 
     def stalling():
-        yield Frame(np.empty((2160, 3840), np.uint8))
+        yield Frame(np.empty((4320, 3840), np.uint8))
         assert solved.wait(30)
 
     def solve(job):
@@ -78,7 +78,7 @@ def test_an_error_in_the_network_is_raised():
 
 
 @pytest.mark.parametrize(
-    ("shape", "frugal", "most"), [((720, 1280), False, 84), ((2160, 3840), False, 6), ((720, 1280), True, 16)]
+    ("shape", "frugal", "most"), [((720, 1280), False, 84), ((2160, 3840), False, 12), ((720, 1280), True, 16)]
 )
 def test_stopping_early_closes_the_source_after_a_bounded_read(shape, frugal, most):
     log, threads = [], threading.active_count()

@@ -157,7 +157,7 @@ def test_whoever_comes_just_before_a_cut_is_found_and_stays_on_their_side_of_it(
     assert [list(faces) for faces in seen] == [[]] * 2 + [[0]] * 2 + [[]] * 3
 
 
-@pytest.mark.parametrize(("size_wh", "most"), [((640, 360), 28), ((1920, 1080), 13), ((3840, 2160), 3)])
+@pytest.mark.parametrize(("size_wh", "most"), [((640, 360), 28), ((1920, 1080), 13), ((3840, 2160), 0)])
 def test_hindsight_holds_a_bounded_number_of_frames(size_wh, most):
     tracker, picture = FaceTracker(finder(), hindsight=True), Picture(np.zeros(size_wh[::-1], np.uint8))
     for _ in range(40):

@@ -15,8 +15,8 @@ import numpy as np
 
 from gazeline.media.frame import Frame
 
-# Fourteen frames of 720p, or one of 4K.
-_CHUNK_PIXELS = 13_000_000
+# Fourteen frames of 720p, or two of 4K.
+_CHUNK_PIXELS = 12_000_000
 # Frames in a chunk, and chunks under way. Tracking comes in bursts, and a core idles unless the queue outlasts them.
 _DEEP = (14, 6)
 _SHALLOW = (4, 4)
@@ -91,7 +91,7 @@ def _take_chunk(frames: Iterator[Frame], most: int) -> tuple[list[Frame], Except
     try:
         for frame in frames:
             chunk.append(frame)
-            if len(chunk) == most or (len(chunk) + 1) * frame.pixels.size > _CHUNK_PIXELS:
+            if len(chunk) == most or len(chunk) * frame.pixels.size >= _CHUNK_PIXELS:
                 break
     except Exception as error:
         return chunk, error

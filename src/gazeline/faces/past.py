@@ -7,7 +7,8 @@ from typing import NamedTuple
 from gazeline.faces.track import Step, Track, TrackedFace
 
 _MOST_S = 0.9
-_MOST_PIXELS = 28_000_000  # thirty frames of 720p, or three of 4K
+_MOST_PIXELS = 28_000_000  # thirty frames of 720p
+_FEWEST_FRAMES = 7  # fewer, as of 4K, save less searching than tracing costs
 
 
 class _Moment(NamedTuple):
@@ -19,7 +20,8 @@ class Past:
     """Its length is the number of latest frames that may yet gain a face."""
 
     def __init__(self, size_wh: tuple[int, int], kept: bool) -> None:
-        self._most_frames = _MOST_PIXELS // (size_wh[0] * size_wh[1]) if kept else 0
+        fitting = _MOST_PIXELS // (size_wh[0] * size_wh[1])
+        self._most_frames = fitting if kept and fitting >= _FEWEST_FRAMES else 0
         self._moments: deque[_Moment] = deque(maxlen=self._most_frames)
 
     def __len__(self) -> int:
